@@ -1,0 +1,31 @@
+// The three kinds of value that tensors hold and lambdas compute with.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+#include <type_traits>
+
+namespace foveal::detail {
+
+// Ordered by promotion: mixing two kinds gives the later one.
+enum class kind : char { truth, integer, real };
+
+template <class T>
+concept arithmetic = std::is_arithmetic_v<T>;
+
+template <arithmetic T>
+inline constexpr kind kind_of_element = std::same_as<T, bool> ? kind::truth
+                                        : std::integral<T>    ? kind::integer
+                                                              : kind::real;
+
+// How a table of some kind is held while a pipeline of precision T runs.
+template <kind Kind, class T>
+using element_for = std::conditional_t<Kind == kind::real, T,
+                                       std::conditional_t<Kind == kind::integer, int, bool>>;
+
+inline constexpr double infinity = std::numeric_limits<double>::infinity();
+inline constexpr int least_integer = std::numeric_limits<std::int32_t>::min();
+inline constexpr int greatest_integer = std::numeric_limits<std::int32_t>::max();
+
+}  // namespace foveal::detail

@@ -1,0 +1,69 @@
+// Named inputs, and the `name = value` arguments of a call.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "foveal/core/element.hpp"
+
+namespace foveal {
+namespace detail {
+
+template <std::size_t Size>
+struct fixed_string {
+  char letters[Size]{};
+
+  constexpr fixed_string(const char (&literal)[Size]) { std::copy_n(literal, Size, letters); }
+  constexpr std::string_view text() const { return {letters, Size - 1}; }
+};
+
+// Refers to an lvalue and owns an rvalue, so it can be kept in a variable.
+template <class Key, class Value>
+struct keyword_argument {
+  using key = Key;
+  Value value;
+};
+
+template <class Key>
+struct keyword {
+  // NOLINTBEGIN(misc-unconventional-assign-operator): this `=` makes an argument.
+  template <class Value>
+  constexpr keyword_argument<Key, Value> operator=(Value&& value) const {
+    return {std::forward<Value>(value)};
+  }
+
+  template <arithmetic Element, std::size_t Size>
+  constexpr keyword_argument<Key, std::array<Element, Size>> operator=(
+      const Element (&list)[Size]) const {
+    return {std::to_array(list)};
+  }
+  // NOLINTEND(misc-unconventional-assign-operator)
+};
+
+template <fixed_string Name>
+struct input_key {};
+
+template <fixed_string Name, kind Kind>
+struct named_input : keyword<input_key<Name>> {
+  using keyword<input_key<Name>>::operator=;
+  static constexpr kind element_kind = Kind;
+};
+
+struct query_offset_key {};
+struct key_offset_key {};
+
+}  // namespace detail
+
+// A tensor that each call supplies. Element states a kind (real, integer or bool), not a storage.
+template <detail::fixed_string Name, detail::arithmetic Element = float>
+inline constexpr detail::named_input<Name, detail::kind_of_element<Element>> input{};
+
+// The position of the first query and of the first key: one integer, or one per batch entry.
+inline constexpr detail::keyword<detail::query_offset_key> query_offset{};
+inline constexpr detail::keyword<detail::key_offset_key> key_offset{};
+
+}  // namespace foveal

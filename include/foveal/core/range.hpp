@@ -1,0 +1,30 @@
+// Half-open ranges of indices, and the arithmetic of cutting them up.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+
+namespace foveal::detail {
+
+using index = std::ptrdiff_t;
+
+constexpr index divide_up(index count, index size) { return (count + size - 1) / size; }
+constexpr index round_up(index count, index size) { return divide_up(count, size) * size; }
+
+struct range {
+  index begin = 0;
+  index end = 0;
+
+  constexpr index size() const { return end - begin; }
+  constexpr bool empty() const { return end <= begin; }
+  constexpr range shifted(index by) const { return {begin + by, end + by}; }
+
+  // Piece `number` of this range cut into pieces of `length`; the last may be shorter.
+  constexpr range piece(index number, index length) const {
+    return {std::min(begin + number * length, end), std::min(begin + (number + 1) * length, end)};
+  }
+};
+
+constexpr range only(index value) { return {value, value + 1}; }
+
+}  // namespace foveal::detail

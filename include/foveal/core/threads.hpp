@@ -1,0 +1,109 @@
+// Spreads numbered tasks over threads.
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <memory>
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "foveal/core/workspace.hpp"
+
+namespace foveal {
+
+// A host's own threads: calls work(0) ... work(count - 1), in any order or at once, then returns.
+using parallel_for = std::function<void(int count, const std::function<void(int)>& work)>;
+
+namespace detail {
+
+inline int default_thread_count() {
+#ifdef _OPENMP
+  return omp_get_max_threads();
+#else
+  return 1;
+#endif
+}
+
+struct team {
+  int workers = 1;
+  const parallel_for* host = nullptr;
+};
+
+// Each worker starts on its own stretch of the tasks, where neighbours share data and a repeated
+// call finds its cache warm, and then helps with the others' stretches.
+class task_board {
+ public:
+  task_board(workspace& space, int workers, index tasks)
+      : next_(space, workers, 1), workers_(workers), tasks_(tasks) {
+    for (int owner = 0; owner < workers; ++owner) std::construct_at(next_[owner], start_of(owner));
+  }
+
+  template <class Task>
+  void work(int worker, const Task& run) noexcept {
+    try {
+      for (int turn = 0; turn < workers_; ++turn) {
+        const int owner = (worker + turn) % workers_;
+        const index end = start_of(owner + 1);
+        for (index task = claim(owner); task < end; task = claim(owner)) run(worker, task);
+      }
+    } catch (...) {
+      if (!failed_.exchange(true)) failure_ = std::current_exception();
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  index start_of(int owner) const { return tasks_ * owner / workers_; }
+  index claim(int owner) const { return next_[owner]->fetch_add(1, std::memory_order_relaxed); }
+
+  per_worker<std::atomic<index>> next_;
+  int workers_;
+  index tasks_;
+  std::atomic<bool> failed_ = false;
+  std::exception_ptr failure_;
+};
+
+// A borrowed callable, so that the code which starts threads is compiled once.
+class task_reference {
+ public:
+  template <class Task>
+  task_reference(const Task& task)
+      : task_(&task), call_([](const void* erased, int worker, index number) {
+          (*static_cast<const Task*>(erased))(worker, number);
+        }) {}
+
+  void operator()(int worker, index number) const { call_(task_, worker, number); }
+
+ private:
+  const void* task_;
+  void (*call_)(const void*, int, index);
+};
+
+// Calls run(worker, task) once for each task. No two threads are the same worker at once.
+FOVEAL_NOINLINE inline void run_tasks(team threads, index tasks, task_reference run) {
+  workspace space;
+  task_board board(space, threads.workers, tasks);
+  const auto work = [&](int worker) { board.work(worker, run); };
+  if (threads.workers == 1 || tasks <= 1) {
+    work(0);
+  } else if (threads.host != nullptr) {
+    (*threads.host)(threads.workers, work);
+  } else {
+#ifdef _OPENMP
+#pragma omp parallel num_threads(threads.workers)
+    work(omp_get_thread_num());
+#else
+    work(0);
+#endif
+  }
+  board.rethrow_failure();
+}
+
+}  // namespace detail
+}  // namespace foveal

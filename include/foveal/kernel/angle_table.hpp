@@ -1,0 +1,154 @@
+// Rotation by position, with no sine or cosine per row.
+//
+// The turn of position p is the product of a coarse turn, for p rounded down to a multiple of 64,
+// and a fine turn from a table of 64. The coarse turn is itself a product, in double, of one
+// tabulated turn for each bit. So the tables are small, and as accurate at 10^9 as at 10.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cmath>
+
+#include "foveal/core/matrix.hpp"
+#include "foveal/core/workspace.hpp"
+#include "foveal/stage/stages.hpp"
+
+namespace foveal::detail {
+
+// Unit complex numbers, one for each pair of features.
+template <class T>
+struct turns {
+  T* cos;
+  T* sin;
+
+  turns from(index pair) const { return {cos + pair, sin + pair}; }
+};
+
+template <class T>
+class angle_table {
+ public:
+  // Serves positions up to `reach` from zero, either way.
+  FOVEAL_NOINLINE angle_table(workspace& space, pairing layout, std::span<const double> frequencies,
+                              index reach)
+      : layout_(layout),
+        pairs_(std::ssize(frequencies)),
+        bits_(static_cast<int>(std::bit_width(std::size_t(reach + fine_steps)))),
+        doublings_(space.take<double>({bits_ + 1, 2, pairs_})),
+        fine_(space.take<T>({fine_steps, 2, pairs_})) {
+    tabulate_doublings(frequencies);
+    tabulate_fine_turns();
+  }
+
+  // Row r of `to` becomes row r of `from`, turned to position first + r. Both have unit column
+  // stride, and they may be the same matrix.
+  FOVEAL_NOINLINE void apply(const matrix<const T> from, const matrix<T> to, index first) const {
+    std::array<T, chunk> cosines, sines;
+    const turns<T> coarse{cosines.data(), sines.data()};
+    for (index begin = 0; begin < pairs_; begin += chunk) {
+      const range pairs{begin, std::min(begin + chunk, pairs_)};
+      for (index row = 0; row < from.rows; ++row) {
+        const index step = (first + row) & (fine_steps - 1);
+        if (row == 0 || step == 0) find_turn(first + row - step, pairs, coarse);
+        const T* x = from.row(row);
+        T* y = to.row(row);
+        if (layout_ == pairing::halves) {
+          turn_row<1>(x + begin, y + begin, pairs_, coarse, fine(step).from(begin), pairs.size());
+        } else {
+          turn_row<2>(x + 2 * begin, y + 2 * begin, 1, coarse, fine(step).from(begin), pairs.size());
+        }
+      }
+    }
+  }
+
+ private:
+  static constexpr index fine_steps = 64;
+  static constexpr index chunk = 128;
+
+  template <class Real>
+  turns<Real> entry(Real* table, index number) const {
+    return {table + 2 * number * pairs_, table + (2 * number + 1) * pairs_};
+  }
+  turns<double> doubling(int bit) const { return entry(doublings_, bit); }
+  turns<T> fine(index step) const { return entry(fine_, step); }
+
+  FOVEAL_NOINLINE static void compose(turns<double> a, turns<double> b, turns<double> product,
+                                      index count) {
+    FOVEAL_VECTORIZE
+    for (index i = 0; i < count; ++i) {
+      const double cos = a.cos[i] * b.cos[i] - a.sin[i] * b.sin[i];
+      const double sin = a.sin[i] * b.cos[i] + a.cos[i] * b.sin[i];
+      product.cos[i] = cos;
+      product.sin[i] = sin;
+    }
+  }
+
+  FOVEAL_NOINLINE static void set_to_no_turn(turns<double> turn, index count) {
+    std::fill_n(turn.cos, count, 1.0);
+    std::fill_n(turn.sin, count, 0.0);
+  }
+
+  FOVEAL_NOINLINE static void narrow(turns<double> from, turns<T> to, index count, double sign) {
+    FOVEAL_VECTORIZE
+    for (index i = 0; i < count; ++i) {
+      to.cos[i] = static_cast<T>(from.cos[i]);
+      to.sin[i] = static_cast<T>(from.sin[i] * sign);
+    }
+  }
+
+  void tabulate_doublings(std::span<const double> frequencies) {
+    // Each squaring doubles the error, so the chain starts afresh now and then.
+    constexpr int squarings = 12;
+    for (int bit = 0; bit < bits_; ++bit) {
+      if (bit % squarings != 0) {
+        compose(doubling(bit - 1), doubling(bit - 1), doubling(bit), pairs_);
+        continue;
+      }
+      for (index i = 0; i < pairs_; ++i) {
+        const double angle = frequencies[i] * static_cast<double>(index{1} << bit);
+        doubling(bit).cos[i] = std::cos(angle);
+        doubling(bit).sin[i] = std::sin(angle);
+      }
+    }
+  }
+
+  void tabulate_fine_turns() {
+    const turns<double> running = doubling(bits_);
+    set_to_no_turn(running, pairs_);
+    for (index step = 0; step < fine_steps; ++step) {
+      narrow(running, fine(step), pairs_, 1);
+      compose(running, doubling(0), running, pairs_);
+    }
+  }
+
+  void find_turn(index position, range pairs, turns<T> found) const {
+    std::array<double, chunk> cosines, sines;
+    const turns<double> product{cosines.data(), sines.data()};
+    set_to_no_turn(product, pairs.size());
+    for (auto bits = std::size_t(std::abs(position)); bits != 0; bits &= bits - 1) {
+      compose(product, doubling(std::countr_zero(bits)).from(pairs.begin), product, pairs.size());
+    }
+    narrow(product, found, pairs.size(), position < 0 ? -1 : 1);
+  }
+
+  // Pair i is features Stride * i and Stride * i + apart.
+  template <int Stride>
+  FOVEAL_INLINE static void turn_row(const T* x, T* y, index apart, turns<T> coarse, turns<T> fine,
+                                     index count) {
+    FOVEAL_VECTORIZE
+    for (index i = 0; i < count; ++i) {
+      const T cos = coarse.cos[i] * fine.cos[i] - coarse.sin[i] * fine.sin[i];
+      const T sin = coarse.sin[i] * fine.cos[i] + coarse.cos[i] * fine.sin[i];
+      const T first = x[Stride * i], second = x[Stride * i + apart];
+      y[Stride * i] = first * cos - second * sin;
+      y[Stride * i + apart] = first * sin + second * cos;
+    }
+  }
+
+  pairing layout_;
+  index pairs_;
+  int bits_;
+  double* doublings_;  // The turn of 2^bit positions, for each bit; then one spare entry.
+  T* fine_;
+};
+
+}  // namespace foveal::detail

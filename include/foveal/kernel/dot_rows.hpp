@@ -1,0 +1,37 @@
+// Scores for a few queries, with the lanes along the features.
+#pragma once
+
+#include "foveal/core/element.hpp"
+#include "foveal/core/matrix.hpp"
+#include "foveal/kernel/prefetcher.hpp"
+#include "foveal/number/simd.hpp"
+
+namespace foveal::detail {
+
+// scores(q, k) = queries.row(q) . keys.row(k). All three have unit column stride and rows padded
+// to whole registers: queries and keys with zeros. The padding of the scores repeats the last key.
+template <class T>
+FOVEAL_NOINLINE void dot_rows(const matrix<const T> queries, const matrix<const T> keys,
+                              const matrix<T> scores, prefetcher& ahead) {
+  constexpr index width = lane_count<T>;
+  for (index first = 0; first < keys.rows; first += width) {
+    const T* key_rows[width];
+    FOVEAL_UNROLL
+    for (index k = 0; k < width; ++k) key_rows[k] = keys.row(std::min(first + k, keys.rows - 1));
+
+    for (index query = 0; query < queries.rows; ++query) {
+      ahead.step();
+      batch<T> sums[width] = {};
+      for (index i = 0; i < queries.columns; i += width) {
+        const batch<T> features = held_in_register(load(queries.row(query) + i));
+        FOVEAL_UNROLL
+        for (index k = 0; k < width; ++k) {
+          sums[k] = xsimd::fma(features, load(key_rows[k] + i), sums[k]);
+        }
+      }
+      store(scores.row(query) + first, xsimd::haddp(sums));
+    }
+  }
+}
+
+}  // namespace foveal::detail

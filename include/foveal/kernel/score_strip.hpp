@@ -1,0 +1,105 @@
+// A run of score registers, and the verbs that modifiers, masks and normalisers act on it with.
+#pragma once
+
+#include "foveal/kernel/coverage.hpp"
+#include "foveal/kernel/multiply.hpp"
+#include "foveal/number/lanes.hpp"
+
+namespace foveal::detail {
+
+// What the lanes of one register run along. Successive registers always move along the keys.
+enum class along : char { queries, keys };
+
+template <class T, along Lanes>
+struct score_strip {
+  using reals = real<lanes<T>>;
+  static constexpr index stride = Lanes == along::queries ? panel_width<T> : lane_count<T>;
+  static constexpr index keys_per_register = Lanes == along::queries ? 1 : lane_count<T>;
+
+  T* scores;
+  T* weights;  // May be the same memory as the scores.
+  index registers;
+
+  // For each query, the greatest of `floor` and its scores. A NaN may be passed over.
+  FOVEAL_INLINE reals maximum(reals floor) const {
+    batch<T> peaks[chains] = {floor.value, floor.value, floor.value, floor.value};
+    in_chains([&](index i, int chain) __attribute__((always_inline)) {
+      peaks[chain] = xsimd::max(peaks[chain], load(scores + i * stride));
+    });
+    const batch<T> peak = xsimd::max(xsimd::max(peaks[0], peaks[1]), xsimd::max(peaks[2], peaks[3]));
+    return Lanes == along::queries ? reals(peak) : reals(xsimd::reduce_max(peak));
+  }
+
+  // Sets each weight to weight_of(score), and returns each query's sum of them.
+  FOVEAL_INLINE FOVEAL_FLATTEN reals weigh(const auto& weight_of) const {
+    batch<T> sums[2] = {};
+    in_chains([&](index i, int chain) __attribute__((always_inline)) {
+      const batch<T> weight = weight_of(reals(load(scores + i * stride))).value;
+      store(weights + i * stride, weight);
+      sums[chain % 2] += weight;
+    });
+    const batch<T> sum = sums[0] + sums[1];
+    return Lanes == along::queries ? reals(sum) : reals(xsimd::reduce_add(sum));
+  }
+
+  // Applies the modifier, and the mask where the tile is partial. The first score belongs to
+  // `row` and to the tile's first key.
+  template <class Weighting>
+  FOVEAL_INLINE void adjust(const Weighting& weighting, const frame& entry, index head, index row,
+                            key_tile tile) const {
+    const place first{entry, int(head), int(row), int(tile.keys.begin)};
+    if constexpr (Weighting::has_modifier) rewrite(*this, hana::at_c<0>(weighting.modifiers), first);
+    if constexpr (Weighting::has_mask) {
+      if (tile.cover == coverage::partial) rewrite(*this, hana::at_c<0>(weighting.masks), first);
+    }
+  }
+
+ private:
+  static constexpr int chains = 4;
+
+  struct place {
+    frame entry;
+    int head, row, column;
+  };
+
+  // Independent chains of work, so that no register waits for the one before it.
+  FOVEAL_INLINE void in_chains(const auto& visit) const {
+    index i = 0;
+    for (; i + chains <= registers; i += chains) {
+      FOVEAL_UNROLL
+      for (int chain = 0; chain < chains; ++chain) visit(i + chain, chain);
+    }
+    for (; i < registers; ++i) visit(i, 0);
+  }
+
+  // Everything is copied in, so the compiler knows that storing a score changes none of it.
+  template <class Part>
+  FOVEAL_NOINLINE static void rewrite(const score_strip strip, const Part& shared_part,
+                                      const place first) {
+    using integers = lane_integers<T>;
+    using whole = integer<lanes<T>>;
+    const Part part = shared_part;
+    const whole rows(Lanes == along::queries ? integers::consecutive(first.row)
+                                             : integers::uniform(first.row));
+    for (index i = 0; i < strip.registers; ++i) {
+      const auto column = static_cast<int>(first.column + i * keys_per_register);
+      const whole columns(Lanes == along::keys ? integers::consecutive(column)
+                                               : integers::uniform(column));
+      const position<lanes<T>> at(first.entry, first.head, rows, columns);
+      const reals score(load(strip.scores + i * stride));
+      if constexpr (plays<Part, role::mask>) {
+        store(strip.scores + i * stride, where(part(at), score, -infinity).value);
+      } else {
+        store(strip.scores + i * stride, part(score, at).value);
+      }
+    }
+  }
+};
+
+// One normaliser's update is compiled once, whatever the variant around it.
+template <class Normaliser, class State, class T, along Lanes>
+FOVEAL_NOINLINE batch<T> take_in(State& seen, const score_strip<T, Lanes> strip) {
+  return Normaliser::update(seen, strip).value;
+}
+
+}  // namespace foveal::detail

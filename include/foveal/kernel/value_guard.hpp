@@ -1,0 +1,44 @@
+// Keeps NaN and infinity in masked values out of the result.
+//
+// A masked pair has weight 0, but 0 * NaN is NaN. Testing every value would slow every call, so a
+// nest folds unguarded first, and only a block that comes out non-finite is folded again with the
+// guard: the product then runs on the finite values, and the others are added for live pairs alone.
+#pragma once
+
+#include <cmath>
+
+#include "foveal/core/element.hpp"
+#include "foveal/core/matrix.hpp"
+#include "foveal/number/simd.hpp"
+
+namespace foveal::detail {
+
+enum class guard : bool { off, on };
+
+// A copy of `values`, padded to whole registers, with zero in place of whatever is not finite.
+template <class T>
+FOVEAL_COLD matrix<const T> finite_part(const matrix<const T> values, T* room) {
+  const matrix<T> finite{room, values.rows, values.columns, round_up(values.columns, lane_count<T>)};
+  for (index key = 0; key < finite.rows; ++key) {
+    for (index i = 0; i < finite.row_stride; ++i) {
+      finite(key, i) = i < values.columns && std::isfinite(values(key, i)) ? values(key, i) : 0;
+    }
+  }
+  return finite;
+}
+
+// scores and weights are [key, query]; sums are [feature, query].
+template <class T>
+FOVEAL_COLD void add_non_finite_part(const matrix<const T> values, const matrix<const T> scores,
+                                     const matrix<const T> weights, const matrix<T> sums) {
+  for (index key = 0; key < values.rows; ++key) {
+    for (index i = 0; i < values.columns; ++i) {
+      if (std::isfinite(values(key, i))) continue;
+      for (index query = 0; query < sums.columns; ++query) {
+        if (scores(key, query) != -infinity) sums(i, query) += weights(key, query) * values(key, i);
+      }
+    }
+  }
+}
+
+}  // namespace foveal::detail

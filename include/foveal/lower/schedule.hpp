@@ -1,0 +1,104 @@
+// The schedule: which nest runs, with what tiles, on how many threads. It is a pure function of
+// the shapes. Only the nest, the key tile and the key splits affect rounding, and none of those
+// depends on the thread count.
+#pragma once
+
+#include <algorithm>
+
+#include "foveal/kernel/multiply.hpp"
+#include "foveal/kernel/problem.hpp"
+
+namespace foveal {
+
+enum class loop_nest : char { automatic, wide, narrow };
+
+// An optional argument of any call. Zero leaves the choice to Foveal.
+struct schedule {
+  int threads = 0;
+  parallel_for executor{};
+  loop_nest nest = loop_nest::automatic;
+  int key_tile = 0;
+  int query_block = 0;
+  int key_splits = 0;
+};
+
+namespace detail {
+
+inline void check_schedule(const schedule& wishes) {
+  const auto check = [](const char* name, int value, int most) {
+    if (value < 0 || value > most) {
+      refuse({"schedule.", name, " is ", value, "; expected 0 to ", most});
+    }
+  };
+  check("threads", wishes.threads, 1024);
+  check("key_tile", wishes.key_tile, 4096);
+  check("query_block", wishes.query_block, 4096);
+  check("key_splits", wishes.key_splits, 4096);
+}
+
+constexpr index wish_or(int wish, index otherwise) { return wish > 0 ? wish : otherwise; }
+
+// Waking threads costs about as much as this many multiply-adds.
+inline constexpr double least_parallel_work = 1e5;
+
+inline team team_for(const schedule& wishes, double multiply_adds) {
+  const bool worthwhile = multiply_adds >= least_parallel_work;
+  return {static_cast<int>(wish_or(wishes.threads, worthwhile ? default_thread_count() : 1)),
+          wishes.executor ? &wishes.executor : nullptr};
+}
+
+inline team team_for(const schedule& wishes, const geometry& shape) {
+  return team_for(wishes, double(shape.batches * shape.heads) * double(shape.queries * shape.keys) *
+                              double(shape.dim + shape.value_dim));
+}
+
+// The size of equal pieces, none above `most`, that are multiples of `unit`.
+constexpr index even_piece(index total, index most, index unit) {
+  return round_up(divide_up(total, divide_up(total, most)), unit);
+}
+
+// Under one register of queries, the wide nest would leave lanes idle.
+template <class T>
+loop_nest choose_nest(const geometry& shape, const schedule& wishes) {
+  if (wishes.nest != loop_nest::automatic) return wishes.nest;
+  return shape.queries < lane_count<T> ? loop_nest::narrow : loop_nest::wide;
+}
+
+template <class T>
+tiling wide_tiling(const geometry& shape, const schedule& wishes) {
+  // A block's packed queries and sums share L2 with two tiles of K and V.
+  constexpr index block_bytes = 128 << 10;
+  constexpr index tasks_per_thread = 4;
+  const team threads = team_for(wishes, shape);
+  const index query_bytes = (shape.dim + shape.value_dim) * index{sizeof(T)};
+  const index group_queries = round_up(shape.queries, panel_width<T>) * shape.group();
+  const index all_queries = shape.batches * shape.key_heads * group_queries;
+  const index fair_share = all_queries / (threads.workers * tasks_per_thread);
+  const index most = std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share,
+                                        index{256}}),
+                              panel_width<T>);
+  return {wish_or(wishes.key_tile, even_piece(shape.keys, 192, tile_rows)),
+          wish_or(wishes.query_block, even_piece(group_queries, most, panel_width<T>)), 1, threads};
+}
+
+template <class T>
+tiling narrow_tiling(const geometry& shape, const schedule& wishes) {
+  constexpr index enough_tasks = 64;
+  constexpr index fewest_split_keys = 256;
+  const index groups = shape.batches * shape.key_heads;
+  const index splits =
+      std::min(divide_up(enough_tasks, groups), divide_up(shape.keys, fewest_split_keys));
+  return {wish_or(wishes.key_tile, 64), wish_or(wishes.query_block, 4 * index{tile_rows}),
+          wish_or(wishes.key_splits, splits), team_for(wishes, shape)};
+}
+
+// Enough tokens to fill half of L2, and never so few that the weights' traffic dominates.
+template <class T>
+index token_block(index tokens, index inputs) {
+  constexpr index block_bytes = 256 << 10;
+  const index fitting = block_bytes / std::max<index>(inputs * index{sizeof(T)}, 1);
+  return even_piece(tokens, std::clamp<index>(fitting, 48, 192), tile_rows);
+}
+
+}  // namespace detail
+}  // namespace foveal

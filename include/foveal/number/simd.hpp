@@ -1,0 +1,102 @@
+// SIMD registers, and the few operations on them that xsimd lacks.
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <numbers>
+
+#include <xsimd/xsimd.hpp>
+
+#include "foveal/core/compiler.hpp"
+#include "foveal/core/range.hpp"
+
+namespace foveal::detail {
+
+template <class T>
+using batch = xsimd::batch<T>;
+
+template <class T>
+inline constexpr index lane_count = batch<T>::size;
+
+template <class T>
+FOVEAL_INLINE batch<T> load(const T* from) {
+  return batch<T>::load_unaligned(from);
+}
+
+template <class T>
+FOVEAL_INLINE void store(T* to, batch<T> values) {
+  values.store_unaligned(to);
+}
+
+// The register whose lane i holds element(i).
+template <class T, class Element>
+FOVEAL_INLINE batch<T> by_lane(Element element) {
+  std::array<T, lane_count<T>> values;
+  FOVEAL_UNROLL
+  for (int lane = 0; lane < lane_count<T>; ++lane) values[lane] = static_cast<T>(element(lane));
+  return load(values.data());
+}
+
+template <class T>
+FOVEAL_INLINE batch<T> lane_numbers() {
+  return by_lane<T>([](int lane) { return lane; });
+}
+
+template <class T>
+FOVEAL_INLINE std::array<T, lane_count<T>> to_array(batch<T> values) {
+  std::array<T, lane_count<T>> result;
+  store(result.data(), values);
+  return result;
+}
+
+template <class T>
+inline constexpr bool in_x86_register =
+    std::is_base_of_v<xsimd::sse2, xsimd::default_arch> ||
+    std::is_base_of_v<xsimd::avx, xsimd::default_arch> ||
+    std::is_base_of_v<xsimd::avx512f, xsimd::default_arch>;
+
+// GCC would reload the value for each of its uses, and the load ports cannot keep up with that.
+template <class T>
+FOVEAL_INLINE batch<T> held_in_register(batch<T> x) {
+#ifdef __x86_64__
+  if constexpr (in_x86_register<T>) asm("" : "+v"(x.data));
+#endif
+  return x;
+}
+
+// max(x, bound) that passes on a NaN in x. xsimd does not say which operand a NaN yields.
+template <class T>
+FOVEAL_INLINE batch<T> at_least(batch<T> x, batch<T> bound) {
+#ifdef __x86_64__
+  if constexpr (in_x86_register<T> && std::same_as<T, float>) {
+    if constexpr (sizeof x == 16) return _mm_max_ps(bound, x);
+    if constexpr (sizeof x == 32) return _mm256_max_ps(bound, x);
+    if constexpr (sizeof x == 64) return _mm512_max_ps(bound, x);
+  }
+#endif
+  return xsimd::select(x < bound, bound, x);
+}
+
+// exp(x) for x <= 0, as 2^n * 2^r with |r| <= 1/2. Exactly 1 at 0, and exactly 0 below -88.
+// The relative error is under 3e-7 + 2e-8 |x| where there is FMA.
+FOVEAL_INLINE batch<float> exp_nonpositive(batch<float> x) {
+  using vector = batch<float>;
+  const vector log2e(std::numbers::log2e_v<float>);
+  // Adding this rounds to an integer, and leaves n's biased exponent in the low bits.
+  const vector rounder(0x1.8p23F + 127);
+
+  x = at_least(x, vector(-88));
+  const vector biased = xsimd::fma(x, log2e, rounder);
+  const vector r = xsimd::fms(x, log2e, biased - rounder);
+  vector series(0.00132647273F);
+  series = xsimd::fma(series, r, vector(0.00967151299F));
+  series = xsimd::fma(series, r, vector(0.0555073358F));
+  series = xsimd::fma(series, r, vector(0.240222424F));
+  series = xsimd::fma(series, r, vector(0.693147004F));
+  series = xsimd::fma(series, r, vector(1));
+  return series * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<std::uint32_t>(biased) << 23);
+}
+
+FOVEAL_INLINE batch<double> exp_nonpositive(batch<double> x) { return xsimd::exp(x); }
+
+}  // namespace foveal::detail

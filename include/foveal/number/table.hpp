@@ -1,0 +1,49 @@
+// A tensor as a lambda sees it: a function from indices to a number.
+#pragma once
+
+#include <string_view>
+
+#include "foveal/core/tensor_view.hpp"
+#include "foveal/number/number.hpp"
+
+namespace foveal::detail {
+
+struct table_layout {
+  std::string_view name;
+  dimensions shape;
+  dimensions strides;
+
+  void require_rank(int indices) const {
+    if (indices != shape.rank()) {
+      refuse({name, " has shape ", shape, "; expected rank ", indices,
+              ", as the lambda looks it up with that many indices"});
+    }
+  }
+};
+
+// `data` points to a readable element even when the table is empty.
+template <class Element>
+struct table : table_layout {
+  static constexpr kind element_kind = kind_of_element<Element>;
+  const Element* data = nullptr;
+};
+
+template <class Reading, class Table>
+struct lookup : number_base {
+  using reading = Reading;
+  static constexpr kind element_kind = Table::element_kind;
+
+  const Table* source;
+
+  template <operand... Index>
+  FOVEAL_INLINE auto operator()(const Index&... indices) const {
+    static_assert(sizeof...(Index) <= dimensions::max_rank, "A lookup takes at most six indices.");
+    return number<Reading, element_kind>(
+        Reading::look_up(*source, represent<Reading, kind::integer>(indices)...));
+  }
+
+  // A table of rank 0 can stand for its one element.
+  FOVEAL_INLINE auto get() const { return Reading::look_up(*source); }
+};
+
+}  // namespace foveal::detail

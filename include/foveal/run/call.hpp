@@ -1,0 +1,165 @@
+// One call of a pipeline: its scratch memory, its options, and the tensors it borrows.
+#pragma once
+
+#include "foveal/run/arguments.hpp"
+#include "foveal/stage/position.hpp"
+
+namespace foveal::detail {
+
+inline const schedule no_wishes{};
+
+// A tensor that is broadcast as in NumPy, with stride 0 along the axes it lacks.
+FOVEAL_NOINLINE inline void broadcast_to_pairs(table_layout& layout, const geometry& shape) {
+  const dimensions wanted{shape.batches, shape.heads, shape.queries, shape.keys};
+  const dimensions given = layout.shape.with_rank(4);
+  layout.strides = layout.strides.with_rank(4, 0);
+  for (int axis = 0; axis < 4; ++axis) {
+    if (layout.shape.rank() > 4 || (given[axis] != 1 && given[axis] != wanted[axis])) {
+      refuse({layout.name, " has shape ", layout.shape,
+              "; expected one that broadcasts to [batch, head, query, key] = ", wanted});
+    }
+    if (given[axis] == 1) layout.strides[axis] = 0;
+  }
+  layout.shape = wanted;
+}
+
+class call_state {
+ public:
+  workspace space;
+  offsets starts;
+  const schedule* wishes = &no_wishes;
+  range output_bytes;
+
+  // The tensor itself if it already holds Element, and otherwise a copy in scratch memory.
+  template <class Element, tensor Tensor>
+  FOVEAL_NOINLINE tensor_view<const Element> borrow(const Tensor& source, std::string_view name) {
+    if constexpr (strided<Tensor> && std::same_as<element_of<Tensor>, Element>) {
+      const tensor_view<const Element> view = view_of(source);
+      const range bytes = bytes_spanned(view);
+      if (bytes.begin < output_bytes.end && output_bytes.begin < bytes.end) {
+        refuse({"the output overlaps ", name, "; expected memory of its own"});
+      }
+      return view;
+    } else {
+      return copy_to(space.take<Element>(shape_of(source)), source, name);
+    }
+  }
+
+  template <class T>
+  tensor_view<T> scratch(const dimensions& shape) {
+    return {space.take<T>(shape), shape};
+  }
+
+ protected:
+  std::span<const int> offset_list(const auto& given, std::string_view name) {
+    const dimensions shape = shape_of(given);
+    if (shape.rank() > 1) {
+      refuse({name, " has shape ", shape, "; expected one integer, or one per batch entry"});
+    }
+    const auto list = copy_to(space.take<int>(shape), given, name);
+    return {list.data, static_cast<std::size_t>(list.size())};
+  }
+
+  template <class Element>
+  table<Element> table_of(const auto& source, std::string_view name) {
+    static constexpr Element nothing{};
+    const tensor_view<const Element> view = borrow<Element>(source, name);
+    if (view.size() > 0) return {{name, view.shape, view.strides}, view.data};
+    return {{name, view.shape, dimensions().with_rank(view.rank(), 0)}, &nothing};
+  }
+};
+
+template <class... Arguments>
+class call : public call_state {
+ public:
+  explicit call(const Arguments&... arguments) : arguments_(&arguments...) {
+    if constexpr (has<schedule>) check_schedule(*(wishes = &argument<schedule>()));
+    if constexpr (has<query_offset_key>) {
+      starts.query = offset_list(argument<query_offset_key>().value, "query_offset");
+    }
+    if constexpr (has<key_offset_key>) {
+      starts.key = offset_list(argument<key_offset_key>().value, "key_offset");
+    }
+  }
+
+  // The parts with a table in place of each operand, and reals in precision T.
+  template <class T>
+  auto bind(const auto& parts, const geometry& shape = {}) {
+    return map_operands(parts, [&](const auto& operand) { return this->table_for<T>(operand, shape); });
+  }
+
+  template <class Element>
+  weight_matrix<Element> weights_for(const packed_weights<Element>& weights) {
+    return weights.packed;
+  }
+
+  template <fixed_string Name, kind Kind>
+  auto weights_for(named_input<Name, Kind> weights) {
+    const auto& given = tensor_for(weights);
+    using element = real_storage<element_of<std::remove_cvref_t<decltype(given)>>>;
+    return weight_matrix<element>::in_place(
+        as_matrix(borrow<element>(given, Name.text()), Name.text()));
+  }
+
+  template <class T>
+  tensor_view<const T> bias_for(const auto& bias) {
+    return borrow<T>(tensor_for(bias), name_of(bias));
+  }
+
+  // The operand with each named input replaced by a copy of its tensor, to outlive the call.
+  template <class Operand>
+  auto detached(const Operand& operand) const {
+    if constexpr (wrapped_operand<Operand>) {
+      return rewrapped(operand, detached(operand.inner));
+    } else if constexpr (is_named_input<Operand>) {
+      const auto& given = tensor_for(operand);
+      using real = real_storage<element_of<std::remove_cvref_t<decltype(given)>>>;
+      return take_snapshot<element_for<Operand::element_kind, real>>(given, name_of(operand));
+    } else {
+      return operand;
+    }
+  }
+
+ private:
+  template <class Key>
+  static constexpr bool has = times_given<Key, Arguments...> > 0;
+
+  template <class Key>
+  const auto& argument() const {
+    return *hana::unpack(arguments_, [](const auto*... all) { return &argument_for<Key>(*all...); });
+  }
+
+  template <class T, class Operand>
+  auto table_for(const Operand& operand, const geometry& shape) {
+    using element = element_for<Operand::element_kind, T>;
+    if constexpr (instance_of<Operand, over_pairs>) {
+      auto found = table_for<T>(operand.inner, shape);
+      broadcast_to_pairs(found, shape);
+      return found;
+    } else if constexpr (instance_of<Operand, single_number>) {
+      const auto found = table_for<T>(operand.inner, shape);
+      found.require_rank(0);
+      operand.rule.check(*found.data);
+      return found;
+    } else {
+      return table_of<element>(tensor_for(operand), name_of(operand));
+    }
+  }
+
+  template <fixed_string Name, kind Kind>
+  const auto& tensor_for(named_input<Name, Kind>) const {
+    return argument<input_key<Name>>().value;
+  }
+  template <class Value>
+  static const Value& tensor_for(const constant<Value>& operand) {
+    return operand.value;
+  }
+  template <class Element>
+  static const auto& tensor_for(const snapshot<Element>& operand) {
+    return operand.view;
+  }
+
+  hana::tuple<const Arguments*...> arguments_;
+};
+
+}  // namespace foveal::detail

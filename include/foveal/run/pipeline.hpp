@@ -1,0 +1,197 @@
+// A pipeline: one or more stages as a copyable, callable value.
+#pragma once
+
+#include <memory>
+
+#include <boost/hana/concat.hpp>
+
+#include "foveal/lower/grammar.hpp"
+#include "foveal/run/entry.hpp"
+#include "foveal/run/fused_engine.hpp"
+#include "foveal/run/reference_engine.hpp"
+
+namespace foveal {
+
+template <class Engine, class... Stages>
+struct pipeline;
+
+// What `weight` returns: a function over values. It keeps a copy of the queries, the keys and the
+// named inputs, and computes no weight until it meets values.
+template <class Weight, class Bundle>
+struct weighting {
+  Weight weight;
+  std::shared_ptr<const Bundle> tensors;
+
+  auto operator()(const auto&... arguments) const {
+    return pipeline<typename Weight::engine, detail::aggregate_stage>{}(*this, arguments...);
+  }
+};
+
+namespace detail {
+
+template <class Engine, class... Stages>
+constexpr pipeline<Engine, Stages...> make_pipeline(hana::tuple<Stages...> stages) {
+  return {std::move(stages)};
+}
+
+struct new_result {};
+
+// Checks the caller's output, and returns the `allocate` that hands it to the last step.
+template <class T, class Output>
+auto write_into(Output& output, call_state& call) {
+  const tensor_view<T> view = view_of(output);
+  check_distinct_elements(view.shape, view.strides);
+  call.output_bytes = bytes_spanned(view);
+  return [view](const dimensions& shape) {
+    if (shape != view.shape) refuse({"the output has shape ", view.shape, "; expected ", shape});
+    return view;
+  };
+}
+
+template <class Output, class T>
+concept writable = requires(Output& output) {
+  { view_of(output) } -> std::same_as<tensor_view<T>>;
+};
+
+}  // namespace detail
+
+template <class Engine, class... Stages>
+struct pipeline {
+  using engine = Engine;
+  using stage_list = boost::hana::tuple<Stages...>;
+  using first_stage = std::tuple_element_t<0, std::tuple<Stages...>>;
+  using last_stage = std::tuple_element_t<sizeof...(Stages) - 1, std::tuple<Stages...>>;
+
+  stage_list stages;
+
+  auto operator()(const auto&... arguments) const {
+    detail::new_result output;
+    return evaluate(output, arguments...);
+  }
+
+  // Writes into the caller's tensor. Once scratch memory is warm, this allocates nothing.
+  void into(auto&& output, const auto&... arguments) const {
+    if constexpr (gives == flow::context || gives == flow::sequence) {
+      evaluate(output, arguments...);
+    } else {
+      static_assert(detail::never<Stages...>,
+                    "into(...) needs a pipeline that ends in aggregate() or project(wo).");
+    }
+  }
+
+ private:
+  template <class, class...>
+  friend struct pipeline;
+
+  using flow = detail::flow;
+  static constexpr flow gives = last_stage::gives;
+  static constexpr bool aggregates = (std::same_as<Stages, detail::aggregate_stage> || ...);
+
+  template <class... Arguments>
+  auto evaluate(auto& output, const Arguments&... arguments) const {
+    namespace hana = boost::hana;
+    if constexpr (detail::any_ill_formed<Arguments...>) {
+      return detail::ill_formed{};
+    } else if constexpr (first_stage::takes == flow::weighting) {
+      return resume(output, arguments...);
+    } else if constexpr (!detail::check_keywords<stage_list, Arguments...>()) {
+      return detail::ill_formed{};
+    } else {
+      detail::call<Arguments...> call(arguments...);
+      return hana::unpack(hana::filter(hana::make_tuple(&arguments...), detail::is_positional{}),
+                          [&](const auto*... inputs) { return this->start(output, call, *inputs...); });
+    }
+  }
+
+  // A weighting is a postponed `weight`: put it back in front, and fuse as usual.
+  template <class Weight, class Bundle>
+  auto resume(auto& output, const weighting<Weight, Bundle>& postponed, const auto&... more) const {
+    return detail::make_pipeline<Engine>(boost::hana::concat(postponed.weight.stages, stages))
+        .evaluate(output, *postponed.tensors, more...);
+  }
+
+  template <class... Arguments>
+  static auto resume(auto&, const Arguments&...) {
+    static_assert(detail::never<Arguments...>,
+                  "aggregate() is called on a weighting, the result of weight(...)(q, k), and then "
+                  "the values unless the weighting carries them.");
+    return detail::ill_formed{};
+  }
+
+  template <class Output, class... Inputs>
+  auto start(Output& output, auto& call, const Inputs&... inputs) const {
+    if constexpr (!detail::check_inputs<first_stage, aggregates, Inputs...>()) {
+      return detail::ill_formed{};
+    } else {
+      using T = typename Engine::template precision<typename Inputs::value_type...>;
+      const auto run = [&](const auto& written, const auto& allocate) {
+        return detail::run_steps<Engine, T>(Engine::steps(written, detail::unobserved{}),
+                                            detail::enter<T, first_stage>(call, inputs...), call,
+                                            allocate);
+      };
+      using held = bundle<T, first_stage::takes == flow::sequence ||
+                                 (0 + ... + detail::tensors_in<Inputs>) == 3>;
+
+      if constexpr (gives == flow::heads) {
+        const auto views = run(stages, output);
+        return held(views, call.starts);
+      } else if constexpr (gives == flow::weighting) {
+        const auto views = run(boost::hana::drop_back(stages), output);
+        return postpone(std::make_shared<const held>(views, call.starts), call);
+      } else if constexpr (std::same_as<Output, detail::new_result>) {
+        result<T, gives> made;
+        run(stages, [&](const dimensions& shape) { return made.allocate(shape); });
+        return made;
+      } else if constexpr (detail::writable<Output, T>) {
+        run(stages, detail::write_into<T>(output, call));
+      } else {
+        static_assert(detail::never<Output>,
+                      "The output of into(...) must be a writable strided tensor with the element "
+                      "type of the result: float for float inputs, and otherwise double.");
+      }
+    }
+  }
+
+  template <class Bundle>
+  auto postpone(std::shared_ptr<const Bundle> tensors, const auto& call) const {
+    auto parts = detail::map_operands(boost::hana::back(stages).parts,
+                                      [&](const auto& operand) { return call.detached(operand); });
+    auto weight = detail::make_pipeline<Engine>(
+        boost::hana::make_tuple(detail::weight_stage<decltype(parts)>{std::move(parts)}));
+    return weighting<decltype(weight), Bundle>{std::move(weight), std::move(tensors)};
+  }
+};
+
+template <class Engine, class... Before, class Other, class... After>
+constexpr auto operator|(const pipeline<Engine, Before...>& f, const pipeline<Other, After...>& g) {
+  if constexpr (!std::same_as<Engine, Other>) {
+    static_assert(detail::never<Engine, Other>,
+                  "A reference pipeline cannot be joined to a fused one: compose first, then call "
+                  "reference(...) on the whole.");
+    return detail::ill_formed{};
+  } else if constexpr (detail::check_order<typename pipeline<Engine, Before...>::last_stage,
+                                           typename pipeline<Other, After...>::first_stage>()) {
+    return detail::make_pipeline<Engine>(boost::hana::concat(f.stages, g.stages));
+  } else {
+    return detail::ill_formed{};
+  }
+}
+
+// compose(h, g, f) is f | g | h.
+constexpr auto compose(const auto& last, const auto&... earlier) {
+  if constexpr (sizeof...(earlier) == 0) {
+    return last;
+  } else {
+    return compose(earlier...) | last;
+  }
+}
+
+// The same function, read plainly in double: the definition that the fused kernel is tested by.
+template <class Engine, class... Stages>
+constexpr auto reference(const pipeline<Engine, Stages...>& fused) {
+  return detail::make_pipeline<detail::reference_engine>(fused.stages);
+}
+
+constexpr detail::ill_formed reference(detail::ill_formed) { return {}; }
+
+}  // namespace foveal

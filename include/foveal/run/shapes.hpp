@@ -1,0 +1,93 @@
+// Checks that the tensors of a call fit together.
+#pragma once
+
+#include <algorithm>
+
+#include "foveal/core/tensor_view.hpp"
+#include "foveal/stage/position.hpp"
+#include "foveal/stage/stages.hpp"
+
+namespace foveal::detail {
+
+inline void check_offset_count(std::span<const int> list, const char* name, index batches) {
+  if (list.data() != nullptr && list.size() != 1 && std::ssize(list) != batches) {
+    refuse({name, " has ", list.size(), " entries; expected 1, or one for each of the ", batches,
+            " batch entries"});
+  }
+}
+
+inline void check_positions(const char* name, index first, index count) {
+  if (first < least_integer || first + count - 1 > greatest_integer) {
+    refuse({name, " is ", first, " with a length of ", count,
+            "; expected every position to fit in 32 bits"});
+  }
+}
+
+// Without values, `v` is null.
+FOVEAL_NOINLINE inline geometry geometry_of(const dimensions& q, const dimensions& k,
+                                            const dimensions* v, offsets starts) {
+  if (q.rank() < 2 || q.rank() > 4 || q.back() == 0) {
+    refuse({"q has shape ", q,
+            "; expected [batch, head, length, dim], [head, length, dim] or [length, dim], with a "
+            "dim of at least 1"});
+  }
+  const dimensions query = q.with_rank(4), key = k.with_rank(4);
+  if (k.rank() != q.rank() || key[0] != query[0] || key[3] != query[3]) {
+    refuse({"k has shape ", k, "; expected the rank, batch size and dim of q, which has shape ", q});
+  }
+  if (key[1] == 0 || query[1] % key[1] != 0) {
+    refuse({"q has ", query[1], " heads and k has ", key[1],
+            "; expected the query heads to be a multiple of the key heads"});
+  }
+  if (v != nullptr && (v->rank() != k.rank() || !std::equal(k.begin(), k.end() - 1, v->begin()))) {
+    refuse({"v has shape ", *v, "; expected that of k, ", k, ", on all axes but the last"});
+  }
+  if (std::max({query[0], query[1], query[2], key[2]}) > greatest_integer) {
+    refuse({"q has shape ", q, " and k has shape ", k, "; expected extents that fit in 32 bits"});
+  }
+
+  const geometry shape{query[0], query[1], key[1], query[2], key[2], query[3],
+                       v != nullptr ? v->back() : 0, starts};
+  check_offset_count(starts.query, "query_offset", shape.batches);
+  check_offset_count(starts.key, "key_offset", shape.batches);
+  const index distinct = std::max({std::ssize(starts.query), std::ssize(starts.key), index{1}});
+  for (index batch = 0; batch < std::min(distinct, shape.batches); ++batch) {
+    check_positions("key_offset", shape.key_offset(batch), shape.keys);
+    check_positions("query_offset", shape.query_offset(batch), shape.queries);
+  }
+  return shape;
+}
+
+inline void check_sequence(const dimensions& shape, const char* name) {
+  if (shape.rank() != 2 && shape.rank() != 3) {
+    refuse({name, " has shape ", shape, "; expected [batch, length, width] or [length, width]"});
+  }
+}
+
+// The head size that a weight's columns give when split into `count` heads.
+inline index head_size(const char* name, index inputs, index outputs, int count) {
+  if (outputs % count != 0) {
+    refuse({name, " has shape ", dimensions{inputs, outputs}, "; expected columns that split into ",
+            count, " heads"});
+  }
+  return outputs / count;
+}
+
+// Threads write apart only if no two elements share an address.
+FOVEAL_NOINLINE inline void check_distinct_elements(const dimensions& shape,
+                                                    const dimensions& strides) {
+  for (int axis = 0; axis < shape.rank() && element_count(shape) > 0; ++axis) {
+    index finer_reach = 0;
+    for (int other = 0; other < shape.rank(); ++other) {
+      if (other != axis && std::abs(strides[other]) <= std::abs(strides[axis])) {
+        finer_reach += (shape[other] - 1) * std::abs(strides[other]);
+      }
+    }
+    if (shape[axis] > 1 && std::abs(strides[axis]) <= finer_reach) {
+      refuse({"the output has shape ", shape, " and strides ", strides,
+              "; expected strides that give each element a place of its own"});
+    }
+  }
+}
+
+}  // namespace foveal::detail

@@ -1,0 +1,88 @@
+// A lambda together with the tensors it looks up. Every score, modifier, mask and rotation
+// frequency is one, and a formula may itself be the operand of another.
+#pragma once
+
+#include <type_traits>
+
+#include <boost/hana/transform.hpp>
+#include <boost/hana/tuple.hpp>
+#include <boost/hana/unpack.hpp>
+
+#include "foveal/number/table.hpp"
+
+namespace foveal::detail {
+
+namespace hana = boost::hana;
+
+// The parts of `weight`, in the order they are written. Modifiers and masks may alternate.
+enum class role : char { score, modifier, mask, normaliser, frequency };
+
+template <role Role, class Function, class... Operands>
+struct formula;
+
+template <class T>
+inline constexpr bool is_formula = false;
+template <role Role, class Function, class... Operands>
+inline constexpr bool is_formula<formula<Role, Function, Operands...>> = true;
+
+template <class T, role Role>
+concept plays = T::part == Role;
+
+// What the lambda receives for an operand: a lookup for a table, and a formula as it is.
+template <class Reading, class Operand>
+FOVEAL_INLINE decltype(auto) handed_over(const Operand& operand) {
+  if constexpr (is_formula<Operand>) {
+    return operand;
+  } else {
+    return lookup<Reading, Operand>{{}, &operand};
+  }
+}
+
+template <role Role, class Function, class... Operands>
+struct formula {
+  static constexpr role part = Role;
+  static constexpr kind result_kind = Role == role::mask ? kind::truth : kind::real;
+
+  Function function;
+  hana::tuple<Operands...> operands;
+
+  // Runs the lambda in the reading of its first argument. The operands must be bound.
+  template <class First, class... Rest>
+  FOVEAL_INLINE auto operator()(const First& first, const Rest&... rest) const {
+    return call<typename First::reading>(std::index_sequence_for<Operands...>{}, first, rest...);
+  }
+
+ private:
+  template <class Reading, std::size_t... I>
+  FOVEAL_INLINE FOVEAL_FLATTEN number<Reading, result_kind> call(std::index_sequence<I...>,
+                                                                 const auto&... leading) const {
+    return function(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
+  }
+};
+
+template <role Role, class Function, class... Operands>
+constexpr formula<Role, Function, Operands...> make_formula(Function function,
+                                                            Operands... operands) {
+  return {std::move(function), hana::tuple<Operands...>(std::move(operands)...)};
+}
+
+// The same part with each tensor operand, however deeply nested, replaced by change(operand).
+template <class Part, class Change>
+constexpr auto map_operands(const Part& part, const Change& change) {
+  if constexpr (is_formula<Part>) {
+    return hana::unpack(part.operands, [&](const auto&... operands) {
+      return make_formula<Part::part>(part.function, map_operands(operands, change)...);
+    });
+  } else if constexpr (plays<Part, role::normaliser>) {
+    return part;
+  } else {
+    return change(part);
+  }
+}
+
+template <class... Parts, class Change>
+constexpr auto map_operands(const hana::tuple<Parts...>& parts, const Change& change) {
+  return hana::transform(parts, [&](const auto& part) { return map_operands(part, change); });
+}
+
+}  // namespace foveal::detail

@@ -1,0 +1,75 @@
+// The sizes of one attention call, and `at`: where in it a pair of query and key stands.
+#pragma once
+
+#include <span>
+
+#include "foveal/number/math.hpp"
+
+namespace foveal {
+namespace detail {
+
+// Each list is null (the default), one position, or one position per batch entry.
+struct offsets {
+  std::span<const int> query;
+  std::span<const int> key;
+};
+
+// What stays the same across one batch entry.
+struct frame {
+  int batch, heads, key_heads, query_length, key_length, query_offset, key_offset;
+};
+
+struct geometry {
+  index batches = 0, heads = 0, key_heads = 0, queries = 0, keys = 0, dim = 0, value_dim = 0;
+  offsets starts;
+
+  index group() const { return heads / key_heads; }
+
+  index key_offset(index batch) const { return starts.key.empty() ? 0 : pick(starts.key, batch); }
+
+  // By default the queries are the last positions of the keys' sequence.
+  index query_offset(index batch) const {
+    return starts.query.empty() ? key_offset(batch) + keys - queries : pick(starts.query, batch);
+  }
+
+  frame frame_of(index batch) const {
+    return {int(batch), int(heads),       int(key_heads),        int(queries),
+            int(keys),  int(query_offset(batch)), int(key_offset(batch))};
+  }
+
+ private:
+  static int pick(std::span<const int> list, index batch) {
+    return list[list.size() == 1 ? 0 : batch];
+  }
+};
+
+}  // namespace detail
+
+template <class Reading>
+struct position {
+  using reading = Reading;
+  using integer = detail::integer<Reading>;
+
+  integer query, key;   // Positions in the sequence.
+  integer row, column;  // Indices into the tensors.
+  integer batch, head, key_head;
+  integer query_length, key_length, heads, key_heads;
+
+  FOVEAL_INLINE position(const detail::frame& entry, const integer& at_head, const integer& at_row,
+                         const integer& at_column)
+      : query(at_row + entry.query_offset),
+        key(at_column + entry.key_offset),
+        row(at_row),
+        column(at_column),
+        batch(entry.batch),
+        head(at_head),
+        key_head(at_head / (entry.heads / entry.key_heads)),
+        query_length(entry.query_length),
+        key_length(entry.key_length),
+        heads(entry.heads),
+        key_heads(entry.key_heads) {}
+
+  position() = default;
+};
+
+}  // namespace foveal
