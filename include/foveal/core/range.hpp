@@ -25,6 +25,22 @@ struct range {
   }
 };
 
+// for (range piece : pieces(whole, length))
+class pieces {
+ public:
+  constexpr pieces(range whole, index length) : rest_(whole), length_(length) {}
+
+  constexpr pieces begin() const { return *this; }
+  static constexpr std::nullptr_t end() { return nullptr; }
+  constexpr bool operator!=(std::nullptr_t) const { return !rest_.empty(); }
+  constexpr range operator*() const { return rest_.piece(0, length_); }
+  constexpr void operator++() { rest_.begin += length_; }
+
+ private:
+  range rest_;
+  index length_;
+};
+
 constexpr range only(index value) { return {value, value + 1}; }
 
 }  // namespace foveal::detail

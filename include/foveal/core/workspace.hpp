@@ -75,15 +75,15 @@ class workspace {
   std::size_t first_;
 };
 
-// One array for each worker, no two on the same cache line.
+// One array for each worker or task, no two on the same cache line.
 template <class T>
 class per_worker {
  public:
-  per_worker(workspace& space, int workers, index count)
+  per_worker(workspace& space, index workers, index count)
       : stride_(round_up(count * index{sizeof(T)}, cache_line)),
         bytes_(space.take<std::byte>({workers, stride_})) {}
 
-  T* operator[](int worker) const { return reinterpret_cast<T*>(bytes_ + worker * stride_); }
+  T* operator[](index worker) const { return reinterpret_cast<T*>(bytes_ + worker * stride_); }
 
  private:
   index stride_;

@@ -44,8 +44,8 @@ class angle_table {
   FOVEAL_NOINLINE void apply(const matrix<const T> from, const matrix<T> to, index first) const {
     std::array<T, chunk> cosines, sines;
     const turns<T> coarse{cosines.data(), sines.data()};
-    for (index begin = 0; begin < pairs_; begin += chunk) {
-      const range pairs{begin, std::min(begin + chunk, pairs_)};
+    for (const range pairs : pieces({0, pairs_}, chunk)) {
+      const index begin = pairs.begin;
       for (index row = 0; row < from.rows; ++row) {
         const index step = (first + row) & (fine_steps - 1);
         if (row == 0 || step == 0) find_turn(first + row - step, pairs, coarse);

@@ -20,6 +20,8 @@ FOVEAL_INLINE position<intervals<T>> all_positions(const frame& entry, range hea
 struct key_tile {
   range keys;
   coverage cover = coverage::empty;
+  range unmasked;  // The keys among them that are known to be live for every query.
+  index end_untrimmed = 0;
 
   explicit operator bool() const { return cover != coverage::empty; }
 };
@@ -27,51 +29,63 @@ struct key_tile {
 // The keys as some queries of some heads see them.
 template <class T, class Weighting>
 struct live_keys {
-  const Weighting* weighting;
-  frame entry;
+  const Weighting& weighting;
+  const frame& entry;
   range heads;
   range rows;
 
-  FOVEAL_NOINLINE coverage classify(range keys) const {
-    if constexpr (Weighting::has_mask) {
-      const auto& mask = hana::at_c<0>(weighting->masks);
-      const interval live = mask(all_positions<T>(entry, heads, rows, keys)).value;
-      if (!live.may_be_true()) return coverage::empty;
-      if (live.may_be_false()) return coverage::partial;
-    }
-    return coverage::full;
-  }
-
-  // The first live tile among `keys`. A dead stretch of any length is crossed in log time.
-  key_tile first_tile(range keys, index tile) const {
+  // The first live tile among `keys`, trimmed. A dead stretch of any length takes log time.
+  FOVEAL_NOINLINE key_tile first_tile(range keys, index tile) const {
     while (!keys.empty()) {
-      if (const coverage cover = classify(keys.piece(0, tile)); cover != coverage::empty) {
-        return {keys.piece(0, tile), cover};
-      }
+      if (const key_tile found = trimmed(keys.piece(0, tile))) return found;
       keys.begin += tile;
-      keys.begin += tile * dead_pieces(divide_up(keys.size(), tile), [&](range pieces) {
-        return range{keys.piece(pieces.begin, tile).begin, keys.piece(pieces.end - 1, tile).end};
+      keys.begin += tile * dead_pieces(divide_up(keys.size(), tile), [&](range some) {
+        return range{keys.piece(some.begin, tile).begin, keys.piece(some.end - 1, tile).end};
       });
     }
     return {};
   }
 
-  // What is left of a tile once the dead keys at either end are dropped.
-  key_tile trimmed(range keys) const {
-    const coverage cover = classify(keys);
-    if (cover != coverage::partial) return {keys, cover};
-    const auto from_front = [&](range some) { return some.shifted(keys.begin); };
-    const auto from_back = [&](range some) {
-      return range{keys.end - some.end, keys.end - some.begin};
-    };
-    if (is_dead(from_front(only(0)))) keys.begin += dead_pieces(keys.size(), from_front);
-    if (keys.empty()) return {};
-    if (is_dead(from_back(only(0)))) keys.end -= dead_pieces(keys.size(), from_back);
-    return {keys, keys.empty() ? coverage::empty : coverage::partial};
+  // What these queries see of a tile that was found for more queries.
+  key_tile within(const key_tile& tile) const {
+    return tile.cover == coverage::full ? tile : trimmed(tile.keys);
   }
 
  private:
-  bool is_dead(range keys) const { return classify(keys) == coverage::empty; }
+  FOVEAL_NOINLINE FOVEAL_FLATTEN coverage classify(range keys) const {
+    const auto& mask = hana::at_c<0>(weighting.masks);
+    const interval live = mask(all_positions<T>(entry, heads, rows, keys)).value;
+    if (!live.may_be_true()) return coverage::empty;
+    return live.may_be_false() ? coverage::partial : coverage::full;
+  }
+
+  bool is_dead(range keys) const {
+    if constexpr (Weighting::has_mask) return classify(keys) == coverage::empty;
+    return false;
+  }
+
+  // Drops the dead keys at either end.
+  FOVEAL_NOINLINE key_tile trimmed(const range tile) const {
+    if constexpr (Weighting::has_mask) {
+      const coverage cover = classify(tile);
+      if (cover == coverage::empty) return {};
+      if (cover == coverage::partial) return trimmed_partial(tile);
+    }
+    return {tile, coverage::full, tile, tile.end};
+  }
+
+  key_tile trimmed_partial(const range tile) const {
+    range keys = tile;
+    const auto from_front = [&](range some) { return some.shifted(keys.begin); };
+    const auto from_back = [&](range some) { return range{keys.end - some.end, keys.end - some.begin}; };
+    if (is_dead(from_front(only(0)))) keys.begin += dead_pieces(keys.size(), from_front);
+    if (!keys.empty() && is_dead(from_back(only(0)))) keys.end -= dead_pieces(keys.size(), from_back);
+    if (keys.empty()) return {};
+    // An edge that slopes like the diagonal crosses as many keys as there are rows.
+    const range middle{keys.begin + rows.size(), keys.end - rows.size()};
+    const bool unmasked = !middle.empty() && classify(middle) == coverage::full;
+    return {keys, coverage::partial, unmasked ? middle : range{keys.end, keys.end}, tile.end};
+  }
 
   // How many of the first pieces are known to be dead, by bisection.
   index dead_pieces(index count, const auto& keys_of) const {

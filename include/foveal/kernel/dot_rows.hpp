@@ -29,7 +29,7 @@ FOVEAL_NOINLINE void dot_rows(const matrix<const T> queries, const matrix<const 
           sums[k] = xsimd::fma(features, load(key_rows[k] + i), sums[k]);
         }
       }
-      store(scores.row(query) + first, xsimd::haddp(sums));
+      store(scores.row(query) + first, sum_each(sums));
     }
   }
 }

@@ -14,16 +14,16 @@ inline constexpr int panel_vectors = 2;
 template <class T>
 inline constexpr index panel_width = panel_vectors * lane_count<T>;
 
+// The first Rows rows of the product, summed in registers. Moves `a` and `c` on past them.
 template <int Rows, int Vectors, class T>
-FOVEAL_INLINE void multiply_tile(const matrix<const T>& a, const matrix<const T>& b,
-                                 const matrix<T>& c, const T* carry, index first_row) {
+FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, matrix<T>& c,
+                                 const T* carry) {
   constexpr index width = lane_count<T>;
-  batch<T> sums[Rows][Vectors] = {};
-
-  const T* column = a.row(first_row);
+  batch<T> sums[Rows][Vectors];
+  const T* column = a.data;
   const T* row = b.data;
-  index depth = a.columns;
-  do {
+
+  const auto take_step = [&](auto combine) __attribute__((always_inline)) {
     batch<T> right[Vectors];
     FOVEAL_UNROLL
     for (int v = 0; v < Vectors; ++v) right[v] = held_in_register(load(row + v * width));
@@ -31,42 +31,55 @@ FOVEAL_INLINE void multiply_tile(const matrix<const T>& a, const matrix<const T>
     for (int r = 0; r < Rows; ++r) {
       const batch<T> left(column[r * a.row_stride]);
       FOVEAL_UNROLL
-      for (int v = 0; v < Vectors; ++v) sums[r][v] = xsimd::fma(left, right[v], sums[r][v]);
+      for (int v = 0; v < Vectors; ++v) combine(sums[r][v], left, right[v]);
     }
     column += a.column_stride;
     row += b.row_stride;
-  } while (--depth > 0);
+  };
+  take_step([](batch<T>& sum, batch<T> x, batch<T> y) { sum = x * y; });
+  for (index depth = a.columns - 1; depth != 0; --depth) {
+    take_step([](batch<T>& sum, batch<T> x, batch<T> y) { sum = xsimd::fma(x, y, sum); });
+  }
 
-  T* const out = c.row(first_row);
-  const index out_stride = c.row_stride;
-  const auto each_sum = [&](auto visit) __attribute__((always_inline)) {
+  const auto write = [&](auto value_of) __attribute__((always_inline)) {
     FOVEAL_UNROLL
-    for (int r = 0; r < Rows; ++r) {
+    for (int r = 0; r < Rows; ++r, c.data += c.row_stride) {
       FOVEAL_UNROLL
-      for (int v = 0; v < Vectors; ++v) visit(sums[r][v], out + r * out_stride + v * width, v);
+      for (int v = 0; v < Vectors; ++v) store(c.data + v * width, value_of(sums[r][v], v));
     }
   };
-  if (carry != nullptr) {
-    each_sum([&](batch<T>& sum, const T* old, int v) __attribute__((always_inline)) {
-      sum = xsimd::fma(load(old), load(carry + v * width), sum);
-    });
+  if (carry == nullptr) {
+    write([](batch<T> sum, int) { return sum; });
+  } else {
+    const batch<T> factors[] = {load(carry), load(carry + (Vectors - 1) * width)};
+    write([&](batch<T> sum, int v) { return xsimd::fma(load(c.data + v * width), factors[v], sum); });
   }
-  each_sum([](const batch<T>& sum, T* to, int) __attribute__((always_inline)) { store(to, sum); });
+  a = a.some_rows({Rows, a.rows});
 }
 
 template <int Vectors, class T>
-FOVEAL_NOINLINE void multiply_rows(const matrix<const T>& a, const matrix<const T>& b,
-                                   const matrix<T>& c, const T* carry, prefetcher& ahead) {
+FOVEAL_NOINLINE void multiply_rows(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
+                                   const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
+  matrix<const T> a = whole_a, b = whole_b;
+  matrix<T> c = whole_c;
   // Under four rows there are too few sums to hide the latency of FMA, so 8 rows run as 4 + 4.
-  constexpr index fewest = 4;
-  for (index row = 0; row < a.rows;) {
+  while (a.rows >= tile_rows + 4 || a.rows == tile_rows) {
     ahead.step();
-    const index left = a.rows - row;
-    const index rows = left <= tile_rows ? left : std::min<index>(tile_rows, left - fewest);
-    [&]<int... N>(std::integer_sequence<int, N...>) __attribute__((always_inline)) {
-      ((rows == N + 1 ? multiply_tile<N + 1, Vectors>(a, b, c, carry, row) : void()), ...);
-    }(std::make_integer_sequence<int, tile_rows>{});
-    row += rows;
+    multiply_tile<tile_rows, Vectors>(a, b, c, carry);
+  }
+  while (a.rows > 0) {
+    ahead.step();
+    if (a.rows == 5) {
+      multiply_tile<5, Vectors>(a, b, c, carry);
+    } else if (a.rows >= 4) {
+      multiply_tile<4, Vectors>(a, b, c, carry);
+    } else if (a.rows == 3) {
+      multiply_tile<3, Vectors>(a, b, c, carry);
+    } else if (a.rows == 2) {
+      multiply_tile<2, Vectors>(a, b, c, carry);
+    } else {
+      multiply_tile<1, Vectors>(a, b, c, carry);
+    }
   }
 }
 

@@ -1,16 +1,17 @@
 // The loop nest for few queries, which is bound by memory.
 //
-// All queries of all heads in a group share one pass over K and V, so each byte is read once.
-// The keys are split into stretches that threads fold apart; the partial results then merge in
-// a fixed order, so the bits do not depend on who folded what.
+// All queries of all heads in a group share one pass over K and V, so each byte is read once, in
+// address order and just behind its prefetch. The keys are split into stretches that threads fold
+// apart. The partial results merge in a fixed order, so the bits do not depend on who folded what.
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "foveal/kernel/dot_rows.hpp"
-#include "foveal/kernel/problem.hpp"
+#include "foveal/kernel/narrow_blocks.hpp"
 #include "foveal/kernel/score_strip.hpp"
-#include "foveal/kernel/value_guard.hpp"
+#include "foveal/kernel/tile_buffers.hpp"
 
 namespace foveal::detail {
 
@@ -21,12 +22,6 @@ class narrow_nest {
   using state = typename Problem::state;
   static constexpr index width = lane_count<T>;
 
-  // The queries of a group are numbered by head, then by row.
-  struct block {
-    index batch, key_head;
-    range queries, keys;
-  };
-
   struct partial_result {
     state* seen;
     matrix<T> sums;  // [query, feature]
@@ -35,107 +30,137 @@ class narrow_nest {
  public:
   narrow_nest(const Problem& problem, const tiling& tiles, workspace& space)
       : problem_(problem),
-        shape_(problem.shape),
-        tile_(round_up(tiles.key_tile, width)),
-        split_keys_(round_up(divide_up(shape_.keys, tiles.key_splits), tile_)),
-        splits_(divide_up(shape_.keys, split_keys_)),
-        block_queries_(std::min(tiles.query_block, shape_.group() * shape_.queries)),
-        group_blocks_(divide_up(shape_.group() * shape_.queries, block_queries_)),
-        seen_(space, partial_results(tiles), block_queries_),
-        sums_(space, partial_results(tiles), block_queries_ * round_up(shape_.value_dim, width)),
-        queries_(space, tiles.threads.workers, block_queries_ * problem.queries.staged_stride()),
-        scores_(space, tiles.threads.workers, 2 * block_queries_ * tile_),
-        keys_(space, tiles.threads.workers, tile_ * problem.keys.staged_stride()),
-        values_(space, tiles.threads.workers, 2 * tile_ * problem.values.staged_stride()) {}
-
-  index tasks() const { return shape_.batches * shape_.key_heads * group_blocks_ * splits_; }
-
-  void operator()(int worker, index task) const {
-    const block here = block_of(task);
-    const partial_result result = partial(splits_ == 1 ? worker : task, here);
-    const matrix<const T> queries = pack_queries(worker, here);
-    fold(worker, task, queries, result, guard::off);
-    if (!is_finite(result.sums)) fold(worker, task, queries, result, guard::on);
-    if (splits_ == 1) write(here, result);
-  }
-
-  void finish() const {
-    for (index first = 0; splits_ > 1 && first < tasks(); first += splits_) {
-      const block here = block_of(first);
-      const partial_result whole = partial(first, here);
-      for (index split = 1; split < splits_; ++split) merge(whole, partial(first + split, here));
-      write(here, whole);
+        blocks_(problem.shape, tiles.query_block, tiles.key_splits, width),
+        tile_(round_up(std::min(tiles.key_tile, problem.shape.keys), width)),
+        run_(std::max<index>(run_bytes / (problem.shape.value_dim * index{sizeof(T)}), 16)),
+        buffers_(problem, tile_, blocks_.most_queries(), tiles.threads.workers, space),
+        queries_(space, tiles.threads.workers, blocks_.most_queries() * problem.queries.staged_stride()),
+        seen_(space, is_split() ? tasks() : tiles.threads.workers, blocks_.most_queries()),
+        sums_(space, is_split() ? tasks() : tiles.threads.workers, blocks_.most_queries() * sums_stride()),
+        folded_(space, is_split() ? blocks_.blocks() : 0, 1) {
+    for (index block = 0; is_split() && block < blocks_.blocks(); ++block) {
+      std::construct_at(folded_[block], 0);
     }
   }
 
- private:
-  FOVEAL_NOINLINE void fold(int worker, index task, const matrix<const T>& queries,
-                            const partial_result& result, guard guarded) const {
-    const block here = block_of(task);
-    const frame entry = shape_.frame_of(here.batch);
-    const range heads{head_of_query(here, 0), head_of_query(here, queries.rows - 1) + 1};
-    const live_keys<T, typename Problem::weighting_type> visible{&problem_.weighting, entry, heads,
-                                                                 range{0, shape_.queries}};
-    std::uninitialized_default_construct_n(result.seen, queries.rows);
-    fill_with_zeros<T>({result.sums.data, queries.rows, result.sums.row_stride, result.sums.row_stride});
+  index tasks() const { return blocks_.size(); }
 
+  void operator()(int worker, index task) const {
+    const narrow_block block = blocks_[task], coming = blocks_[std::min(task + 1, tasks() - 1)];
+    const partial_result result = partial(is_split() ? task : worker, block);
+    const matrix<const T> queries = pack_queries(worker, block);
+    for (const guard guarded : {guard::off, guard::on}) {
+      fold(worker, block, coming, queries, result, guarded);
+      if (is_finite(result.sums)) break;
+    }
+    if (!is_split()) return write(block, result);
+    // Whoever folds a block's last stretch merges them all.
+    if (++*folded_[block.number] == blocks_.splits()) write(block, merged(block));
+  }
+
+ private:
+  // Values are taken in runs that stay in L1 while every panel of features passes over them.
+  static constexpr index run_bytes = 8 << 10;
+
+  FOVEAL_NOINLINE void fold(int worker, const narrow_block& block, const narrow_block& coming,
+                            const matrix<const T>& queries, const partial_result& result,
+                            guard guarded) const {
+    const live_keys<T, typename Problem::weighting_type> visible{
+        problem_.weighting, block.entry, block.heads(), range{0, problem_.shape.queries}};
+    std::uninitialized_default_construct_n(result.seen, queries.rows);
+    fill_with_zeros<T>({result.sums.data, queries.rows, sums_stride(), sums_stride()});
     prefetcher ahead;
-    for (key_tile tile = visible.first_tile(here.keys, tile_), next; tile; tile = next) {
-      next = visible.first_tile({tile.keys.end, here.keys.end}, tile_);
-      if (tile.cover == coverage::partial) tile = visible.trimmed(tile.keys);
-      if (!tile) continue;
-      look_ahead(ahead, task, tile, next);
-      const auto keys = read(problem_.keys, here, tile, keys_[worker]);
-      const auto values = read(problem_.values, here, tile, values_[worker]);
-      const auto finite = guarded == guard::on ? finite_part(values, spare_values(worker)) : values;
-      const matrix<T> scores{scores_[worker], queries.rows, keys.rows, tile_};
-      matrix<T> weights = scores;
-      if (guarded == guard::on) weights.data += block_queries_ * tile_;
+
+    for (key_tile tile = visible.first_tile(block.keys, tile_), next; tile; tile = next) {
+      next = visible.first_tile({tile.end_untrimmed, block.keys.end}, tile_);
+      ask_for_keys(ahead, block, tile.keys, next ? block : coming, next ? next.keys : coming.keys);
+      const auto [keys, values, safe_values, scores_at, weights_at] = load_tile(worker, block, tile, guarded);
+      const matrix<T> scores{scores_at, queries.rows, keys.rows, tile_};
+      const matrix<T> weights{weights_at, queries.rows, keys.rows, tile_};
 
       dot_rows(queries, keys, scores, ahead);
-      weigh(here, entry, tile, scores, weights, result);
-      for (index i = 0; i < divide_up(values.columns, panel_width<T>); ++i) {
-        const range features = range{0, values.columns}.piece(i, panel_width<T>);
-        multiply<T>(weights, finite.some_columns(features), result.sums.some_columns(features),
-                    unit_carry<T>.data(), ahead);
-      }
+      weigh(block, tile, scores, weights, result);
+      add_product(weights, safe_values, result.sums, ahead);
       if (guarded == guard::on) {
-        add_non_finite_part<T>(values, scores.transposed(), weights.transposed(),
-                               result.sums.transposed());
+        add_non_finite_part<T>(values, scores.transposed(), weights.transposed(), result.sums.transposed());
       }
     }
   }
 
   // Turns scores into weights, and brings the sums so far to their scale.
-  void weigh(const block& here, const frame& entry, key_tile tile, const matrix<T>& scores,
+  void weigh(const narrow_block& block, const key_tile& tile, const matrix<T>& scores,
              const matrix<T>& weights, const partial_result& result) const {
     const index registers = divide_up(scores.columns, width);
     for (index query = 0; query < scores.rows; ++query) {
       const score_strip<T, along::keys> strip{scores.row(query), weights.row(query), registers};
-      strip.adjust(problem_.weighting, entry, head_of_query(here, query), row_of_query(here, query),
-                   tile);
+      strip.adjust(problem_.weighting, block.entry, block.head_of(query), block.row_of(query), tile);
       std::fill(strip.scores + scores.columns, strip.scores + registers * width, T(-infinity));
       scale_row(result.sums, query, take_in<normaliser>(result.seen[query], strip));
     }
   }
 
-  static void merge(const partial_result& left, const partial_result& right) {
-    for (index query = 0; query < left.sums.rows; ++query) {
-      const auto carry = normaliser::merge(left.seen[query], right.seen[query]);
-      T* const sums = left.sums.row(query);
-      for (index i = 0; i < left.sums.columns; i += width) {
-        store(sums + i, load(sums + i) * carry.left.value +
-                            load(right.sums.row(query) + i) * carry.right.value);
+  void add_product(const matrix<const T>& weights, const matrix<const T>& values,
+                   const matrix<T>& sums, prefetcher& ahead) const {
+    ahead.set_pace(run_ * panel_width<T> * index{sizeof(T)} / divide_up(sums.rows, tile_rows));
+    for (const range keys : pieces({0, values.rows}, run_)) {
+      for (const range features : pieces({0, values.columns}, panel_width<T>)) {
+        multiply<T>(weights.some_columns(keys), values.some_rows(keys).some_columns(features),
+                    sums.some_columns(features), unit_carry<T>.data(), ahead);
       }
     }
   }
 
-  FOVEAL_NOINLINE void write(const block& here, const partial_result& result) const {
+  partial_result merged(const narrow_block& block) const {
+    const index first = block.number * blocks_.splits();
+    const partial_result left = partial(first, block);
+    for (index split = 1; split < blocks_.splits(); ++split) {
+      const partial_result right = partial(first + split, block);
+      for (index query = 0; query < left.sums.rows; ++query) {
+        const auto carry = normaliser::merge(left.seen[query], right.seen[query]);
+        for (index i = 0; i < left.sums.columns; i += width) {
+          store(&left.sums(query, i), load(&left.sums(query, i)) * carry.left.value +
+                                          load(&right.sums(query, i)) * carry.right.value);
+        }
+      }
+    }
+    return left;
+  }
+
+  FOVEAL_NOINLINE void write(const narrow_block& block, const partial_result& result) const {
     for (index query = 0; query < result.sums.rows; ++query) {
       scale_row(result.sums, query, normaliser::finish(result.seen[query]).value);
-      const matrix<T> out = head_of(problem_.out, here.batch, head_of_query(here, query));
-      copy<T>(result.sums.some_rows(only(query)), out.some_rows(only(row_of_query(here, query))));
+      const matrix<T> out = head_of(problem_.out, block.entry.batch, block.head_of(query));
+      copy<T>(result.sums.some_rows(only(query)), out.some_rows(only(block.row_of(query))));
     }
+  }
+
+  matrix<const T> pack_queries(int worker, const narrow_block& block) const {
+    const matrix<T> packed{queries_[worker], block.queries.size(), problem_.shape.dim,
+                           problem_.queries.staged_stride()};
+    for (index query = 0; query < packed.rows; ++query) {
+      problem_.queries.tile(block.entry.batch, block.head_of(query), only(block.row_of(query)),
+                            block.entry.query_offset, packed.row(query), true);
+      scale_row(packed, query, batch<T>(T(problem_.weighting.score)));
+    }
+    return packed;
+  }
+
+  // Lanes run along the features here, so only whole registers can be read in place.
+  loaded_tile<T> load_tile(int worker, const narrow_block& block, const key_tile& tile, guard guarded) const {
+    return buffers_.load(worker, block.entry, block.key_head, tile.keys, guarded, [](const auto& source) {
+      return source.tensor.strides[3] != 1 || source.dim() % width != 0;
+    });
+  }
+
+  // The queue runs one run ahead of the reading: the rest of K, then V, then the start of the next K.
+  void ask_for_keys(prefetcher& ahead, const narrow_block& block, range keys,
+                    const narrow_block& owner, range next) const {
+    const range rest{keys.piece(0, run_).end, keys.end};
+    ahead.clear();
+    ahead.add(problem_.keys.in_memory(block.entry.batch, block.key_head, rest));
+    ahead.add(problem_.values.in_memory(block.entry.batch, block.key_head, keys));
+    ahead.add(problem_.keys.in_memory(owner.entry.batch, owner.key_head, next.piece(0, run_)));
+    ahead.set_pace(width * problem_.shape.dim * index{sizeof(T)} / block.queries.size());
   }
 
   static void scale_row(const matrix<T>& rows, index row, batch<T> factor) {
@@ -143,70 +168,26 @@ class narrow_nest {
   }
 
   static bool is_finite(const matrix<T>& sums) {
-    return xsimd::all(
-        scale_registers(sums.data, sums.rows * sums.row_stride / width, width, batch<T>(1)));
+    const index registers = sums.rows * sums.row_stride / width;
+    return xsimd::all(scale_registers(sums.data, registers, width, batch<T>(1)));
   }
 
-  matrix<const T> pack_queries(int worker, const block& here) const {
-    const matrix<T> packed{queries_[worker], here.queries.size(), shape_.dim,
-                           problem_.queries.staged_stride()};
-    for (index query = 0; query < packed.rows; ++query) {
-      problem_.queries.tile(here.batch, head_of_query(here, query), only(row_of_query(here, query)),
-                            shape_.query_offset(here.batch), packed.row(query), true);
-      scale_row(packed, query, batch<T>(T(problem_.weighting.score)));
-    }
-    return packed;
+  // An unsplit result is written at once, so then each worker reuses one.
+  partial_result partial(index slot, const narrow_block& block) const {
+    return {seen_[slot], {sums_[slot], block.queries.size(), problem_.shape.value_dim, sums_stride()}};
   }
 
-  matrix<const T> read(const auto& source, const block& here, key_tile tile, T* staging) const {
-    const bool whole_registers = source.tensor.strides[3] == 1 && source.dim() % width == 0;
-    return source.tile(here.batch, here.key_head, tile.keys, shape_.key_offset(here.batch), staging,
-                       !whole_registers);
-  }
-
-  void look_ahead(prefetcher& ahead, index task, key_tile tile, key_tile next) const {
-    const block here = block_of(task);
-    const block coming = next || task + 1 == tasks() ? here : block_of(task + 1);
-    const range keys = next ? next.keys : coming.keys.piece(0, tile_);
-    ahead.clear();
-    ahead.add(problem_.keys.in_memory(coming.batch, coming.key_head, keys));
-    ahead.add(problem_.values.in_memory(coming.batch, coming.key_head, keys));
-    ahead.spread_over(here.queries.size() * divide_up(tile.keys.size(), width) +
-                      divide_up(shape_.value_dim, panel_width<T>));
-  }
-
-  block block_of(index task) const {
-    const index number = task / splits_, group = number / group_blocks_;
-    return {group / shape_.key_heads, group % shape_.key_heads,
-            range{0, shape_.group() * shape_.queries}.piece(number % group_blocks_, block_queries_),
-            range{0, shape_.keys}.piece(task % splits_, split_keys_)};
-  }
-
-  index head_of_query(const block& of, index query) const {
-    return of.key_head * shape_.group() + (of.queries.begin + query) / shape_.queries;
-  }
-  index row_of_query(const block& of, index query) const {
-    return (of.queries.begin + query) % shape_.queries;
-  }
-
-  // Unsplit results are written at once, so a worker can reuse its one.
-  int partial_results(const tiling& tiles) const {
-    return splits_ == 1 ? tiles.threads.workers : static_cast<int>(tasks());
-  }
-  partial_result partial(index number, const block& of) const {
-    const auto slot = static_cast<int>(number);
-    return {seen_[slot],
-            {sums_[slot], of.queries.size(), shape_.value_dim, round_up(shape_.value_dim, width)}};
-  }
-  T* spare_values(int worker) const {
-    return values_[worker] + tile_ * problem_.values.staged_stride();
-  }
+  bool is_split() const { return blocks_.splits() > 1; }
+  index sums_stride() const { return round_up(problem_.shape.value_dim, width); }
 
   const Problem& problem_;
-  const geometry& shape_;
-  index tile_, split_keys_, splits_, block_queries_, group_blocks_;
+  narrow_blocks blocks_;
+  index tile_, run_;
+  tile_buffers<Problem> buffers_;
+  per_worker<T> queries_;
   per_worker<state> seen_;
-  per_worker<T> sums_, queries_, scores_, keys_, values_;
+  per_worker<T> sums_;
+  per_worker<std::atomic<index>> folded_;
 };
 
 }  // namespace foveal::detail

@@ -1,8 +1,9 @@
-// Asks for the memory that comes next, a few lines at a time between products. Asking for all of
-// it at once would fill the core's miss queue and stall it just as long as not asking.
+// A queue of memory that is about to be read, asked for a few lines at a time between products.
+// Asking for all of it at once would fill the core's miss queue, and stall it as long as not asking.
 #pragma once
 
 #include <array>
+#include <cstdint>
 
 #include "foveal/core/compiler.hpp"
 #include "foveal/core/matrix.hpp"
@@ -12,50 +13,56 @@ namespace foveal::detail {
 
 class prefetcher {
  public:
-  void clear() { count_ = current_ = 0, lines_ = 0, offset_ = 0; }
-
+  // A full queue drops what is added.
   template <class T>
-  void add(const matrix<T>& wanted) {
+  FOVEAL_NOINLINE void add(const matrix<T>& wanted) {
     constexpr index size = sizeof(T);
-    if (wanted.column_stride != 1 || wanted.rows == 0 || count_ == capacity) return;
+    if (wanted.column_stride != 1 || wanted.rows <= 0 || added_ - taken_ == capacity) return;
     const index merged = wanted.row_stride == wanted.columns ? wanted.rows : 1;
-    const stretch added{reinterpret_cast<const char*>(wanted.data), wanted.rows / merged,
-                        wanted.columns * size * merged, wanted.row_stride * size};
-    stretches_[count_++] = added;
-    lines_ += added.rows * divide_up(added.bytes, cache_line);
+    queue_[added_++ % capacity] = {reinterpret_cast<std::intptr_t>(wanted.data),
+                                   merged > 1 ? 1 : wanted.rows, wanted.columns * size * merged,
+                                   wanted.row_stride * size};
+    waiting_ += wanted.rows * wanted.columns * size;
   }
 
-  // Paces what has been added so that it takes this many calls of step().
-  void spread_over(index steps) { pace_ = divide_up(lines_, std::max<index>(steps, 1)); }
+  void clear() { taken_ = added_, row_ = {}, waiting_ = 0; }
+
+  void set_pace(index bytes_per_step) { pace_ = round_up(bytes_per_step, burst); }
+  void spread_over(index steps) { set_pace((waiting_ + row_.size()) / (steps + 1) + 1); }
 
   FOVEAL_INLINE void step() {
-    for (index left = pace_ * cache_line; left > 0 && current_ < count_;) {
-      stretch& next = stretches_[current_];
-      const char* row = next.row;
-      const index begin = offset_, end = std::min(begin + left, next.bytes);
-      for (index at = begin; at < end; at += cache_line) __builtin_prefetch(row + at, 0, 2);
-      left -= round_up(end - begin, cache_line);
-      offset_ = end < next.bytes ? end : 0;
-      if (end < next.bytes) return;
-      if (--next.rows == 0) {
-        ++current_;
-      } else {
-        next.row += next.stride;
+    for (index left = pace_; left > 0; left -= burst, row_.begin += burst) {
+      if (row_.empty() && !take_row()) return;
+      FOVEAL_UNROLL
+      for (index at = 0; at < burst; at += cache_line) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie past the row's end.
+        __builtin_prefetch(reinterpret_cast<const void*>(row_.begin + at), 0, 2);
       }
     }
   }
 
  private:
-  static constexpr int capacity = 8;
+  static constexpr unsigned capacity = 32;
+  static constexpr index burst = 4 * cache_line;
 
   struct stretch {
-    const char* row;
-    index rows, bytes, stride;
+    index address, rows, bytes, stride;
   };
 
-  std::array<stretch, capacity> stretches_;
-  int count_ = 0, current_ = 0;
-  index lines_ = 0, pace_ = 0, offset_ = 0;
+  FOVEAL_INLINE bool take_row() {
+    if (taken_ == added_) return false;
+    stretch& oldest = queue_[taken_ % capacity];
+    row_ = {oldest.address, oldest.address + oldest.bytes};
+    oldest.address += oldest.stride;
+    waiting_ -= oldest.bytes;
+    taken_ += --oldest.rows == 0 ? 1 : 0;
+    return true;
+  }
+
+  std::array<stretch, capacity> queue_;
+  unsigned added_ = 0, taken_ = 0;
+  range row_;
+  index waiting_ = 0, pace_ = 0;
 };
 
 }  // namespace foveal::detail

@@ -112,12 +112,10 @@ class projection_nest {
     const matrix<const T> x = stage_tokens(worker, tokens);
     prefetcher ahead;
 
-    for (index panel = 0; panel < divide_up(outputs.size(), width); ++panel) {
-      const range columns = outputs.piece(panel, width);
+    for (const range columns : pieces(outputs, width)) {
       const matrix<T> sums{sums_[worker], x.rows, columns.size(), width};
       start_from_bias(sums, columns);
-      for (index slice = 0; slice < divide_up(x.columns, slice_inputs); ++slice) {
-        const range inputs = range{0, x.columns}.piece(slice, slice_inputs);
+      for (const range inputs : pieces({0, x.columns}, slice_inputs)) {
         look_ahead(ahead, x.rows, inputs, columns);
         multiply<T>(x.some_columns(inputs), read_weights(worker, x.rows, inputs, columns), sums,
                     unit_carry<T>.data(), ahead);

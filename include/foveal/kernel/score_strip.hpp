@@ -31,26 +31,32 @@ struct score_strip {
   }
 
   // Sets each weight to weight_of(score), and returns each query's sum of them.
-  FOVEAL_INLINE FOVEAL_FLATTEN reals weigh(const auto& weight_of) const {
-    batch<T> sums[2] = {};
-    in_chains([&](index i, int chain) __attribute__((always_inline)) {
+  FOVEAL_FLATTEN FOVEAL_INLINE reals weigh(const auto& weight_of) const {
+    batch<T> sum(0);
+    in_chains([&](index i, int) __attribute__((always_inline)) {
       const batch<T> weight = weight_of(reals(load(scores + i * stride))).value;
       store(weights + i * stride, weight);
-      sums[chain % 2] += weight;
+      sum += weight;
     });
-    const batch<T> sum = sums[0] + sums[1];
     return Lanes == along::queries ? reals(sum) : reals(xsimd::reduce_add(sum));
   }
 
-  // Applies the modifier, and the mask where the tile is partial. The first score belongs to
-  // `row` and to the tile's first key.
+  // Applies the modifier, and the mask where it is needed. The first score belongs to `row` and
+  // to the tile's first key.
   template <class Weighting>
   FOVEAL_INLINE void adjust(const Weighting& weighting, const frame& entry, index head, index row,
-                            key_tile tile) const {
+                            const key_tile& tile) const {
     const place first{entry, int(head), int(row), int(tile.keys.begin)};
-    if constexpr (Weighting::has_modifier) rewrite(*this, hana::at_c<0>(weighting.modifiers), first);
+    if constexpr (Weighting::has_modifier) {
+      rewrite(scores, {0, registers}, hana::at_c<0>(weighting.modifiers), first);
+    }
     if constexpr (Weighting::has_mask) {
-      if (tile.cover == coverage::partial) rewrite(*this, hana::at_c<0>(weighting.masks), first);
+      if (tile.cover == coverage::full) return;
+      const range unmasked = tile.unmasked.shifted(-tile.keys.begin);
+      const index lead = divide_up(unmasked.begin, keys_per_register);
+      const index tail = std::max(unmasked.end / keys_per_register, lead);
+      rewrite(scores, {0, lead}, hana::at_c<0>(weighting.masks), first);
+      if (tail < registers) rewrite(scores, {tail, registers}, hana::at_c<0>(weighting.masks), first);
     }
   }
 
@@ -74,23 +80,24 @@ struct score_strip {
 
   // Everything is copied in, so the compiler knows that storing a score changes none of it.
   template <class Part>
-  FOVEAL_NOINLINE static void rewrite(const score_strip strip, const Part& shared_part,
-                                      const place first) {
+  FOVEAL_NOINLINE FOVEAL_FLATTEN static void rewrite(T* const scores, const range chosen,
+                                                     const Part& shared_part, const place& where_from) {
     using integers = lane_integers<T>;
     using whole = integer<lanes<T>>;
     const Part part = shared_part;
+    const place first = where_from;
     const whole rows(Lanes == along::queries ? integers::consecutive(first.row)
                                              : integers::uniform(first.row));
-    for (index i = 0; i < strip.registers; ++i) {
+    for (index i = chosen.begin; i < chosen.end; ++i) {
       const auto column = static_cast<int>(first.column + i * keys_per_register);
       const whole columns(Lanes == along::keys ? integers::consecutive(column)
                                                : integers::uniform(column));
       const position<lanes<T>> at(first.entry, first.head, rows, columns);
-      const reals score(load(strip.scores + i * stride));
+      const reals score(load(scores + i * stride));
       if constexpr (plays<Part, role::mask>) {
-        store(strip.scores + i * stride, where(part(at), score, -infinity).value);
+        store(scores + i * stride, where(part(at), score, -infinity).value);
       } else {
-        store(strip.scores + i * stride, part(score, at).value);
+        store(scores + i * stride, part(score, at).value);
       }
     }
   }

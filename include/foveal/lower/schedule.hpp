@@ -67,7 +67,7 @@ loop_nest choose_nest(const geometry& shape, const schedule& wishes) {
 template <class T>
 tiling wide_tiling(const geometry& shape, const schedule& wishes) {
   // A block's packed queries and sums share L2 with two tiles of K and V.
-  constexpr index block_bytes = 128 << 10;
+  constexpr index block_bytes = 256 << 10;
   constexpr index tasks_per_thread = 4;
   const team threads = team_for(wishes, shape);
   const index query_bytes = (shape.dim + shape.value_dim) * index{sizeof(T)};
@@ -77,7 +77,7 @@ tiling wide_tiling(const geometry& shape, const schedule& wishes) {
   const index most = std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share,
                                         index{256}}),
                               panel_width<T>);
-  return {wish_or(wishes.key_tile, even_piece(shape.keys, 192, tile_rows)),
+  return {wish_or(wishes.key_tile, even_piece(shape.keys, query_bytes > 512 ? 96 : 192, tile_rows)),
           wish_or(wishes.query_block, even_piece(group_queries, most, panel_width<T>)), 1, threads};
 }
 
@@ -88,7 +88,7 @@ tiling narrow_tiling(const geometry& shape, const schedule& wishes) {
   const index groups = shape.batches * shape.key_heads;
   const index splits =
       std::min(divide_up(enough_tasks, groups), divide_up(shape.keys, fewest_split_keys));
-  return {wish_or(wishes.key_tile, 64), wish_or(wishes.query_block, 4 * index{tile_rows}),
+  return {wish_or(wishes.key_tile, 256), wish_or(wishes.query_block, 4 * index{tile_rows}),
           wish_or(wishes.key_splits, splits), team_for(wishes, shape)};
 }
 

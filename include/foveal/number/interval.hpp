@@ -42,16 +42,35 @@ namespace bounds {
 
 // An operation that is monotone in each argument has its extremes at the corners.
 template <class Op>
-FOVEAL_INLINE interval corners(Op, const interval& a, const interval& b) {
+FOVEAL_NOINLINE interval corners(Op, const interval& a, const interval& b) {
   const double p = Op::on(a.low, b.low), q = Op::on(a.low, b.high);
   const double r = Op::on(a.high, b.low), s = Op::on(a.high, b.high);
   if (std::isunordered(p, q) || std::isunordered(r, s)) return anything;
   return {std::min(std::min(p, q), std::min(r, s)), std::max(std::max(p, q), std::max(r, s))};
 }
 
-template <op::one_of<op::add, op::subtract, op::minimum, op::maximum, op::both, op::either> Op>
-FOVEAL_INLINE interval bound(Op operation, const interval& a, const interval& b) {
-  return corners(operation, a, b);
+template <op::one_of<op::minimum, op::maximum> Increasing>
+FOVEAL_INLINE interval bound(Increasing, const interval& a, const interval& b) {
+  return {Increasing::on(a.low, b.low), Increasing::on(a.high, b.high)};
+}
+
+FOVEAL_INLINE interval bound(op::both, const interval& a, const interval& b) {
+  return {std::min(a.low, b.low), std::min(a.high, b.high)};
+}
+
+FOVEAL_INLINE interval bound(op::either, const interval& a, const interval& b) {
+  return {std::max(a.low, b.low), std::max(a.high, b.high)};
+}
+
+FOVEAL_INLINE interval bound(op::negate, const interval& a) { return {-a.high, -a.low}; }
+
+FOVEAL_INLINE interval bound(op::add, const interval& a, const interval& b) {
+  const bool opposite_infinities = std::isunordered(a.low + b.high, a.high + b.low);
+  return opposite_infinities ? anything : interval{a.low + b.low, a.high + b.high};
+}
+
+FOVEAL_INLINE interval bound(op::subtract, const interval& a, const interval& b) {
+  return bound(op::add{}, a, bound(op::negate{}, b));
 }
 
 inline interval bound(op::multiply operation, const interval& a, const interval& b) {
@@ -116,8 +135,6 @@ FOVEAL_INLINE interval bound(op::invert, const interval& a) { return {1 - a.high
 FOVEAL_INLINE interval bound(op::unequal, const interval& a, const interval& b) {
   return bound(op::invert{}, bound(op::equal{}, a, b));
 }
-
-inline interval bound(op::negate, const interval& a) { return {-a.high, -a.low}; }
 
 inline interval bound(op::absolute, const interval& a) {
   return {std::max({a.low, -a.high, 0.0}), a.magnitude()};

@@ -26,10 +26,11 @@ struct intervals {
   template <kind>
   using value = interval;
 
-  template <kind Kind>
-  FOVEAL_INLINE static interval constant(double x) {
+  template <kind Kind, arithmetic Plain>
+  FOVEAL_INLINE static interval constant(Plain given) {
+    const auto x = static_cast<double>(given);
+    if (Kind != kind::real) return op::one_of<Plain, int, bool> ? interval{x, x} : within_32_bits({x, x});
     if (std::isnan(x)) return anything;
-    if (Kind != kind::real) return within_32_bits({x, x});
     const double rounded = static_cast<T>(x);
     return {std::min(x, rounded), std::max(x, rounded)};
   }

@@ -22,13 +22,13 @@ struct lanes {
                                    std::conditional_t<Kind == kind::integer, integers, truths>>;
 
   template <kind Kind>
-  FOVEAL_INLINE static value<Kind> constant(double x) {
+  FOVEAL_INLINE static value<Kind> constant(arithmetic auto x) {
     if constexpr (Kind == kind::real) {
       return reals(static_cast<T>(x));
     } else if constexpr (Kind == kind::integer) {
-      return integers::uniform(std::abs(x) < 0x1p62 ? static_cast<int>(std::int64_t(x)) : 0);
+      return integers::uniform(static_cast<int>(x));
     } else {
-      return truths(x != 0);
+      return truths(x);
     }
   }
 

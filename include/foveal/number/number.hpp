@@ -1,7 +1,7 @@
 // The type that a user's lambda computes with. Its Reading decides what a value is: a double, SIMD
 // lanes, an interval or a piece of text. A Reading provides
 //   value<Kind>                      the representation of a truth, an integer or a real
-//   constant<Kind>(double)           a literal
+//   constant<Kind>(plain number)     a literal
 //   apply<Kind>(operation, values)   an operation of operations.hpp whose result has that Kind
 //   look_up(table, indices...)       an element of a table
 #pragma once
@@ -76,8 +76,10 @@ template <class Reading, kind Kind, operand T>
 FOVEAL_INLINE auto represent(const T& x) {
   if constexpr (std::same_as<T, unsigned> && Kind == kind::integer) {
     return Reading::template constant<Kind>(static_cast<int>(x));
-  } else if constexpr (arithmetic<T>) {
-    return Reading::template constant<Kind>(Kind == kind::truth ? x != 0 : static_cast<double>(x));
+  } else if constexpr (arithmetic<T> && Kind == kind::truth) {
+    return Reading::template constant<Kind>(x != 0);
+  } else if constexpr (arithmetic<T> && kind_of<T> <= Kind) {
+    return Reading::template constant<Kind>(x);
   } else if constexpr (kind_of<T> == Kind) {
     return x.get();
   } else if constexpr (Kind == kind::truth) {

@@ -77,6 +77,44 @@ FOVEAL_INLINE batch<T> at_least(batch<T> x, batch<T> bound) {
   return xsimd::select(x < bound, bound, x);
 }
 
+template <class Pattern, class T>
+FOVEAL_INLINE batch<T> shuffled(batch<T> a, batch<T> b) {
+  using lane = xsimd::as_unsigned_integer_t<T>;
+  return [&]<std::size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
+    return xsimd::shuffle(
+        a, b, xsimd::batch_constant<lane, xsimd::default_arch, Pattern::get(I, sizeof...(I))...>{});
+  }(std::make_index_sequence<lane_count<T>>{});
+}
+
+// Within each `span` lanes: the even (or odd) chunks of one register, then those of another.
+template <std::size_t Chunk, std::size_t Span, std::size_t Odd>
+struct alternate_chunks {
+  static constexpr std::size_t get(std::size_t lane, std::size_t width) {
+    const std::size_t at = lane % (Span / 2), second = lane % Span / (Span / 2);
+    return second * width + lane / Span * Span + (2 * (at / Chunk) + Odd) * Chunk + at % Chunk;
+  }
+};
+
+// Lane i of the result is the sum of all lanes of rows[i], which it overwrites. This is
+// xsimd::haddp, without the slow horizontal add of x86.
+template <class T, std::size_t Count = lane_count<T>>
+FOVEAL_INLINE batch<T> sum_each(batch<T>* rows) {
+  if constexpr (Count == 1) {
+    return rows[0];
+  } else {
+    // Shuffles are cheapest within 128 bits, so those levels go first.
+    constexpr std::size_t near = 16 / sizeof(T), width = lane_count<T>;
+    constexpr bool within = Count * near > width;
+    constexpr std::size_t chunk = within ? 1 : near, span = within ? near : width;
+    FOVEAL_UNROLL
+    for (std::size_t i = 0; i < Count / 2; ++i) {
+      rows[i] = shuffled<alternate_chunks<chunk, span, 0>>(rows[2 * i], rows[2 * i + 1]) +
+                shuffled<alternate_chunks<chunk, span, 1>>(rows[2 * i], rows[2 * i + 1]);
+    }
+    return sum_each<T, Count / 2>(rows);
+  }
+}
+
 // exp(x) for x <= 0, as 2^n * 2^r with |r| <= 1/2. Exactly 1 at 0, and exactly 0 below -88.
 // The relative error is under 3e-7 + 2e-8 |x| where there is FMA.
 FOVEAL_INLINE batch<float> exp_nonpositive(batch<float> x) {

@@ -66,7 +66,6 @@ struct fused_engine {
   static void run(const Problem& problem, const tiling& tiles, workspace& space) {
     const Nest<Problem> nest(problem, tiles, space);
     run_tasks(tiles.threads, nest.tasks(), nest);
-    nest.finish();
   }
 
   template <class T>

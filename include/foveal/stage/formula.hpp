@@ -54,7 +54,7 @@ struct formula {
 
  private:
   template <class Reading, std::size_t... I>
-  FOVEAL_INLINE FOVEAL_FLATTEN number<Reading, result_kind> call(std::index_sequence<I...>,
+  FOVEAL_FLATTEN FOVEAL_INLINE number<Reading, result_kind> call(std::index_sequence<I...>,
                                                                  const auto&... leading) const {
     return function(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
   }

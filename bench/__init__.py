@@ -1,0 +1,1 @@
+"""Foveal beside its peers. Run with bench/run."""

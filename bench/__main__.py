@@ -1,0 +1,103 @@
+"""Measures the machine, then times Foveal beside its peers and prints a Markdown table."""
+
+import argparse
+import os
+import statistics
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from bench import limits
+from bench.foveal_side import foveal
+from bench.peers import ggml_cpu, onnx_runtime, open_vino, pytorch
+from bench.rows import ROWS, Case, Contender, Row
+from bench.timing import median_seconds
+
+AGREEMENT = 2e-3
+"""The relative error allowed between a peer and us. ggml holds its bias in float16."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    row: Row
+    ours: float
+    peer: str
+    theirs: float
+    limit: float
+
+    def line(self) -> str:
+        return (
+            f"| {self.row.name} | {self.ours * 1e3:.4g} | {self.peer} | {self.theirs * 1e3:.4g} "
+            f"| {self.theirs / self.ours:.2f} | {self.row.target or ''} "
+            f"| {self.limit / self.ours:.0%} |"
+        )
+
+
+def show(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def require_agreement(ours: Contender, others: list[Contender]) -> None:
+    expected = ours.result()
+    for other in others:
+        error = np.linalg.norm(other.result() - expected) / np.linalg.norm(expected)
+        if not error < AGREEMENT:
+            sys.exit(f"{other.name} differs from Foveal by {error:.1e}")
+
+
+def measure(row: Row, threads: int, rounds: int, flops: float, bandwidth: float) -> Outcome:
+    show(f"{row.name}: preparing the peers")
+    case = Case(row)
+    ours = [made for made in (foveal(case), foveal(case, as_lambda=True)) if made]
+    modules = pytorch, onnx_runtime, open_vino, ggml_cpu
+    peers = [peer for module in modules for peer in module.contenders(case, threads)]
+    require_agreement(ours[0], ours[1:] + peers)
+
+    seconds = median_seconds(ours, peers, rounds, lambda text: show(f"{row.name}: {text}"))
+    show("")
+    times = ", ".join(f"{name} {time * 1e3:.4g}" for name, time in seconds.items())
+    print(f"{row.name} (ms): {times}", flush=True)
+    peer = min((peer.name for peer in peers), key=seconds.__getitem__)
+    # Keys and values that fit in cache are not bound by memory.
+    streamed = case.key_value_bytes() if case.key_value_bytes() > 32 << 20 else 0
+    limit = max(case.flops() / flops, streamed / bandwidth)
+    return Outcome(row, seconds["Foveal"], peer, seconds[peer], limit)
+
+
+def row_from(text: str) -> Row:
+    for row in ROWS:
+        if row.name == text:
+            return row
+    variant, _, shape = text.partition(":")
+    batch, heads, key_heads, queries, keys, dim = map(int, shape.split(","))
+    return Row(text, variant, batch, heads, key_heads, queries, keys, dim)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
+    parser.add_argument(
+        "rows",
+        nargs="*",
+        type=row_from,
+        help=f"{', '.join(row.name for row in ROWS)}, or a shape of your own as "
+        "VARIANT:BATCH,HEADS,KEY_HEADS,QUERIES,KEYS,DIM, such as causal:2,8,2,300,300,80",
+    )
+    parser.add_argument("--rounds", type=int, default=15)
+    arguments = parser.parse_args()
+    threads = int(os.environ["OMP_NUM_THREADS"])
+
+    flops, bandwidth = limits.flops_per_second(), limits.bytes_per_second()
+    print(f"{threads} threads: {flops / 1e9:.0f} GFLOP/s FMA peak, {bandwidth / 1e9:.1f} GB/s read")
+    outcomes = [
+        measure(row, threads, arguments.rounds, flops, bandwidth) for row in arguments.rows or ROWS
+    ]
+    print("\n| Row | Foveal ms | Fastest peer | Peer ms | Ratio | Target | Share of limit |")
+    print("|---|--:|---|--:|--:|--:|--:|")
+    print(*(outcome.line() for outcome in outcomes), sep="\n")
+    mean = statistics.geometric_mean(outcome.theirs / outcome.ours for outcome in outcomes)
+    print(f"\nGeometric mean of the ratios: {mean:.2f}")
+
+
+main()

@@ -1,0 +1,33 @@
+"""The machine's limits, each the best of many short runs on all threads."""
+
+import ctypes
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from bench.foveal_side import library
+
+
+def best_rate(work: Callable[[], float], runs: int) -> float:
+    rates = []
+    for _ in range(runs):
+        start = time.perf_counter()
+        amount = work()
+        rates.append(amount / (time.perf_counter() - start))
+    return max(rates)
+
+
+def flops_per_second() -> float:
+    arguments = ctypes.c_size_t(5_000_000), ctypes.c_float(1e-3), ctypes.byref(ctypes.c_float())
+    return best_rate(lambda: library().multiply_add(*arguments), 100)
+
+
+def bytes_per_second() -> float:
+    data = np.ones(1 << 27, np.float32)
+
+    def read() -> float:
+        library().read_all(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(data.size))
+        return data.nbytes
+
+    return best_rate(read, 40)

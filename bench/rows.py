@@ -1,0 +1,129 @@
+"""The benchmark rows, their inputs, and each variant written out as a dense bias."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+WINDOW = 256
+CAP = 30.0
+DOCUMENT_LENGTHS = (100, 400, 37, 511, 300, 200, 250, 250)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    variant: str
+    batch: int
+    heads: int
+    key_heads: int
+    queries: int
+    keys: int
+    dim: int
+    target: float | None = None
+    """The fastest peer's time over ours."""
+
+
+ROWS = (
+    Row("bert", "plain", 8, 12, 12, 512, 512, 64, 1.2),
+    Row("vit", "plain", 16, 12, 12, 197, 197, 64, 1.3),
+    Row("short", "plain", 64, 12, 12, 32, 32, 32, 1.3),
+    Row("gpt2", "causal", 1, 12, 12, 1024, 1024, 64, 1.8),
+    Row("llama", "causal", 1, 32, 8, 2048, 2048, 128, 1.5),
+    Row("gpt2-layer", "layer", 1, 12, 12, 1024, 1024, 64, 1.2),
+    Row("window", "window", 1, 8, 8, 2048, 2048, 64, 2.6),
+    Row("alibi", "alibi", 1, 8, 8, 2048, 2048, 64, 2.2),
+    Row("softcap", "softcap", 1, 8, 8, 2048, 2048, 64, 4.5),
+    Row("documents", "documents", 1, 8, 8, 2048, 2048, 64, 3.5),
+    Row("bias-table", "table", 1, 8, 8, 2048, 2048, 64, 1.3),
+    Row("decode", "plain", 1, 32, 8, 1, 8192, 128, 2.7),
+    Row("decode-small", "plain", 1, 9, 3, 1, 512, 64, 3),
+)
+
+
+@dataclass(frozen=True)
+class Contender:
+    name: str
+    run: Callable[[], object]
+    """All that is timed."""
+    result: Callable[[], Floats]
+    """Runs once, and returns the output laid out as Foveal's."""
+
+
+def aligned(values: NDArray[np.generic]) -> Floats:
+    """A float32 copy that starts on a cache line, as frameworks allocate theirs."""
+    room = np.empty(values.size + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    copy = room[start : start + values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
+
+
+class Case:
+    """A row with its inputs."""
+
+    def __init__(self, row: Row, seed: int = 0, spread: float = 1.0) -> None:
+        rng = np.random.default_rng(seed)
+
+        def normal(*shape: int, deviation: float = 1.0) -> Floats:
+            return aligned(rng.standard_normal(shape, np.float32) * np.float32(deviation))
+
+        self.row = row
+        self.causal = row.variant not in ("plain", "table", "bias")
+        self.q = normal(row.batch, row.heads, row.queries, row.dim, deviation=spread)
+        self.k = normal(row.batch, row.key_heads, row.keys, row.dim)
+        self.v = normal(row.batch, row.key_heads, row.keys, row.dim)
+        self.slopes = aligned(np.exp2(-8 * np.arange(1, row.heads + 1) / row.heads))
+        self.table = normal(row.heads, max(row.queries, row.keys))
+        ends = np.cumsum(DOCUMENT_LENGTHS) * row.keys // sum(DOCUMENT_LENGTHS)
+        self.documents = np.searchsorted(ends, np.arange(row.keys), side="right").astype(np.int32)
+        if row.variant == "bias":
+            self.bias = normal(1, 1, row.queries, row.keys)
+        if row.variant == "layer":
+            width = row.heads * row.dim
+            self.x = normal(row.batch, row.queries, width)
+            self.weights = [normal(width, width, deviation=width**-0.5) for _ in range(4)]
+            self.biases = [normal(width) for _ in range(4)]
+
+    def distance(self) -> NDArray[np.int64]:
+        """Query position less key position, as [query, key]."""
+        row = self.row
+        return np.arange(row.keys - row.queries, row.keys)[:, None] - np.arange(row.keys)
+
+    def live(self) -> NDArray[np.bool_]:
+        distance = self.distance()
+        live = distance >= 0 if self.causal else np.ones(distance.shape, np.bool_)
+        if self.row.variant == "window":
+            live &= distance < WINDOW
+        if self.row.variant == "documents":
+            live &= self.documents[-self.row.queries :, None] == self.documents
+        return live
+
+    def needs_dense_bias(self) -> bool:
+        """Whether `causal` says too little. Peers align their causal flag at the first key."""
+        unaligned = self.causal and self.row.queries != self.row.keys
+        return unaligned or self.row.variant in ("window", "alibi", "documents", "table", "bias")
+
+    def dense_bias(self) -> Floats:
+        """Every mask and additive modifier of the variant, as [1, head or 1, query, key]."""
+        added = np.zeros((1, 1, 1), np.float32)
+        if self.row.variant == "alibi":
+            added = -self.slopes[:, None, None] * self.distance().astype(np.float32)
+        if self.row.variant == "table":
+            added = self.table[:, np.abs(self.distance())]
+        if self.row.variant == "bias":
+            added = self.bias[0]
+        return aligned(np.where(self.live(), added, np.float32(-np.inf))[None])
+
+    def flops(self) -> float:
+        row = self.row
+        total = 4.0 * row.dim * row.batch * row.heads * int(self.live().sum())
+        if row.variant == "layer":
+            total += 8.0 * row.batch * row.queries * (row.heads * row.dim) ** 2
+        return total
+
+    def key_value_bytes(self) -> int:
+        return self.k.nbytes + self.v.nbytes

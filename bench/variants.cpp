@@ -1,0 +1,107 @@
+// Foveal's side of the benchmarks and of the tests against PyTorch, callable through ctypes.
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+
+#include <foveal/foveal.hpp>
+
+using namespace foveal;
+
+// Mirrored in foveal_side.py.
+struct Array {
+  void* data;
+  std::int64_t rank;
+  const std::int64_t* shape;
+  const std::int64_t* strides;
+
+  template <class T = float>
+  tensor_view<T> view() const {
+    return {static_cast<T*>(data), std::span(shape, rank), std::span(strides, rank)};
+  }
+};
+
+// The output comes first. It holds doubles when the reference is asked for.
+struct Request {
+  std::span<const Array> arrays;
+  bool exact;
+
+  tensor_view<float> operator[](int number) const { return arrays[number].view(); }
+};
+
+using Job = std::function<void()>;
+
+namespace {
+
+Job job(const Request& request, const auto& stages, const auto&... arguments) {
+  const Array& out = request.arrays[0];
+  if (request.exact) {
+    return [=, out = out.view<double>()] { reference(stages).into(out, arguments...); };
+  }
+  return [=, out = out.view()] { stages.into(out, arguments...); };
+}
+
+Job attend(const Request& r, const auto& weights, const auto&... named) {
+  return job(r, weights | aggregate(), r[1], r[2], r[3], named...);
+}
+
+constexpr auto alibi = modify(
+    [](auto score, auto at, auto slope) { return score - slope(at.head) * (at.query - at.key); },
+    input<"slopes">);
+
+constexpr auto same_document =
+    mask([](auto at, auto doc) { return doc(at.query) == doc(at.key); }, input<"doc", int>);
+
+constexpr auto by_distance = modify(
+    [](auto score, auto at, auto table) { return score + table(at.head, abs(at.query - at.key)); },
+    input<"table">);
+
+constexpr auto own_window =
+    mask([](auto at) { return at.key <= at.query && at.key > at.query - 256; });
+
+constexpr auto own_softcap = modify([](auto score, auto) { return 30 * tanh(score / 30); });
+
+constexpr auto own_causal = mask([](auto at) { return at.key <= at.query; });
+
+Job layer(const Request& r) {
+  const auto map = [&](int number) { return affine(r[2 + 2 * number], r[3 + 2 * number]); };
+  return job(r,
+             project(map(0), map(1), map(2), heads(r[1].shape.back() / 64)) | weight(causal) |
+                 aggregate() | project(map(3)),
+             r[1]);
+}
+
+Job prepare(const std::string& name, const Request& r) {
+  if (name == "plain") return attend(r, weight());
+  if (name == "causal") return attend(r, weight(causal));
+  if (name == "window") return attend(r, weight(window(256)));
+  if (name == "window lambda") return attend(r, weight(own_window));
+  if (name == "softcap") return attend(r, weight(softcap(30), causal));
+  if (name == "softcap lambda") return attend(r, weight(own_softcap, own_causal));
+  if (name == "alibi") return attend(r, weight(alibi, causal), input<"slopes"> = r[4]);
+  if (name == "table") return attend(r, weight(by_distance), input<"table"> = r[4]);
+  if (name == "bias") return attend(r, weight(bias(input<"bias">)), input<"bias"> = r[4]);
+  if (name == "documents") {
+    return attend(r, weight(causal && same_document), input<"doc", int> = r.arrays[4].view<int>());
+  }
+  if (name == "rope halves") return attend(r, rotate(rope_halves(10000)) | weight(causal));
+  if (name == "rope pairs") return attend(r, rotate(rope_pairs(10000)) | weight(causal));
+  if (name == "layer") return layer(r);
+  return nullptr;
+}
+
+}  // namespace
+
+extern "C" {
+
+// Null if there is no such variant.
+Job* foveal_prepare(const char* name, const Array* arrays, std::size_t count, bool exact) {
+  Job prepared = prepare(name, {{arrays, count}, exact});
+  return prepared ? new Job(std::move(prepared)) : nullptr;
+}
+
+void foveal_run(const Job* prepared) { (*prepared)(); }
+
+void foveal_release(const Job* prepared) { delete prepared; }
+}
