@@ -12,16 +12,22 @@
 #endif
 
 // One call left in an inner loop spills every vector register, so inlining is not left to chance.
-#ifdef __OPTIMIZE__
-#define FOVEAL_INLINE [[gnu::always_inline]] inline
-#define FOVEAL_FLATTEN [[gnu::flatten]]
+// A FOVEAL_KERNEL is compiled once, with all that it calls inlined, users' lambdas included.
+// GCC does that from the top; Clang needs each FOVEAL_INLINE on the way to say so.
+#ifdef __clang__
+#define FOVEAL_NOINLINE [[gnu::noinline]]
 #else
-#define FOVEAL_INLINE inline
-#define FOVEAL_FLATTEN
+#define FOVEAL_NOINLINE [[gnu::noinline, gnu::noclone]]
 #endif
 
-#define FOVEAL_NOINLINE [[gnu::noinline]]
-#define FOVEAL_COLD [[gnu::noinline, gnu::cold]]
+#if defined(__clang__) && defined(__OPTIMIZE__)
+#define FOVEAL_INLINE [[gnu::always_inline, gnu::flatten]] inline
+#else
+#define FOVEAL_INLINE inline
+#endif
+
+#define FOVEAL_KERNEL FOVEAL_NOINLINE [[gnu::flatten]]
+#define FOVEAL_COLD FOVEAL_NOINLINE [[gnu::cold]]
 #define FOVEAL_UNROLL _Pragma("GCC unroll 16")
 
 #ifdef _OPENMP

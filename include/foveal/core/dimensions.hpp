@@ -41,7 +41,7 @@ class dimensions {
   constexpr index back() const { return values_[rank_ - 1]; }
 
   // The last `rank` entries, with `filler` in front where there are too few.
-  constexpr dimensions with_rank(int rank, index filler = 1) const {
+  FOVEAL_NOINLINE constexpr dimensions with_rank(int rank, index filler = 1) const {
     dimensions result;
     result.rank_ = rank;
     for (int axis = 0; axis < rank; ++axis) {

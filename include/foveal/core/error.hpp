@@ -21,29 +21,34 @@ struct error : std::invalid_argument {
 
 namespace detail {
 
-FOVEAL_COLD inline std::string to_text(double number, int digits) {
+FOVEAL_COLD inline void append_number(std::string& text, double number, int digits) {
   std::array<char, 32> letters{};
-  return {letters.data(), std::to_chars(letters.data(), letters.data() + letters.size(), number,
-                                        std::chars_format::general, digits)
-                              .ptr};
+  char* const first = letters.data();
+  const auto written =
+      std::to_chars(first, first + letters.size(), number, std::chars_format::general, digits);
+  text.append(first, written.ptr - first);
 }
 
-// One piece of a message. It only refers to its content, so a check costs no code until it fails.
+// One piece of a message. It only refers to its content, so a check costs little code.
 class phrase {
  public:
-  phrase(const char* text) : text_(text) {}
-  phrase(std::string_view text) : text_(text) {}
-  phrase(const std::string& text) : text_(text) {}
-  phrase(std::integral auto number) : digits_(19), number_(static_cast<double>(number)) {}
-  phrase(double number) : digits_(7), number_(number) {}
-  phrase(std::span<const std::ptrdiff_t> list) : list_(list) {}
+  FOVEAL_COLD phrase(const char* text) : text_(text) {}
+  FOVEAL_COLD phrase(std::string_view text) : text_(text) {}
+  FOVEAL_COLD phrase(const std::string& text) : text_(text) {}
+  FOVEAL_COLD phrase(std::integral auto number) : digits_(19), number_(static_cast<double>(number)) {}
+  FOVEAL_COLD phrase(double number) : digits_(7), number_(number) {}
+  FOVEAL_COLD phrase(std::span<const std::ptrdiff_t> list) : list_(list) {}
 
-  FOVEAL_COLD std::string text() const {
-    if (digits_ > 0) return to_text(number_, digits_);
-    if (list_.data() == nullptr) return std::string(text_);
-    std::string items;
-    for (const auto item : list_) items += (items.empty() ? "" : ", ") + phrase(item).text();
-    return "[" + items + "]";
+  FOVEAL_COLD void append_to(std::string& text) const {
+    text.append(text_);
+    if (digits_ > 0) append_number(text, number_, digits_);
+    if (list_.data() == nullptr) return;
+    text.append("[");
+    for (const auto& item : list_) {
+      if (&item != list_.data()) text.append(", ");
+      phrase(item).append_to(text);
+    }
+    text.append("]");
   }
 
  private:
@@ -55,12 +60,12 @@ class phrase {
 
 FOVEAL_COLD inline std::string sentence(std::initializer_list<phrase> phrases) {
   std::string text;
-  for (const phrase& next : phrases) text += next.text();
+  for (const phrase& next : phrases) next.append_to(text);
   return text;
 }
 
 [[noreturn]] FOVEAL_COLD inline void refuse(std::initializer_list<phrase> phrases) {
-  throw error("foveal: " + sentence(phrases));
+  throw error(sentence({"foveal: ", sentence(phrases)}));
 }
 
 }  // namespace detail

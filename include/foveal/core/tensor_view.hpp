@@ -8,6 +8,19 @@
 #include "foveal/core/matrix.hpp"
 
 namespace foveal {
+namespace detail {
+
+FOVEAL_NOINLINE inline void check_view(const void* data, const dimensions& shape,
+                                       const dimensions& strides) {
+  if (shape.rank() != strides.rank()) {
+    refuse({"a view has shape ", shape, " and strides ", strides, "; expected one stride for each axis"});
+  }
+  if (element_count(shape) > 0 && data == nullptr) {
+    refuse({"a view of shape ", shape, " has a null pointer; expected its elements"});
+  }
+}
+
+}  // namespace detail
 
 // Strides count elements, and may be zero or negative. Left out, they are row-major.
 template <class T>
@@ -23,15 +36,9 @@ struct tensor_view {
   tensor_view(T* first, const dimensions& extents)
       : tensor_view(first, extents, detail::row_major_strides(extents)) {}
 
-  FOVEAL_NOINLINE tensor_view(T* first, const dimensions& extents, const dimensions& steps)
+  tensor_view(T* first, const dimensions& extents, const dimensions& steps)
       : data(first), shape(extents), strides(steps) {
-    if (shape.rank() != strides.rank()) {
-      detail::refuse({"a view has shape ", shape, " and strides ", strides,
-                      "; expected one stride for each axis"});
-    }
-    if (size() > 0 && data == nullptr) {
-      detail::refuse({"a view of shape ", shape, " has a null pointer; expected its elements"});
-    }
+    detail::check_view(data, shape, strides);
   }
 
   template <std::same_as<value_type> Writable>
@@ -78,17 +85,21 @@ void for_each_element(const tensor_view<T>& view, Visit visit) {
 }
 
 // The addresses from a view's lowest byte to its highest.
-template <class T>
-FOVEAL_NOINLINE range bytes_spanned(const tensor_view<T>& view) {
-  if (view.size() == 0) return {};
-  constexpr index size = sizeof(T);
-  const auto address = reinterpret_cast<std::intptr_t>(view.data);
-  range bytes{address, address + size};
-  for (int axis = 0; axis < view.rank(); ++axis) {
-    const index reach = (view.shape[axis] - 1) * view.strides[axis] * size;
+FOVEAL_NOINLINE inline range bytes_spanned(const void* data, index element_size,
+                                           const dimensions& shape, const dimensions& strides) {
+  if (element_count(shape) == 0) return {};
+  const auto address = reinterpret_cast<std::intptr_t>(data);
+  range bytes{address, address + element_size};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const index reach = (shape[axis] - 1) * strides[axis] * element_size;
     (reach < 0 ? bytes.begin : bytes.end) += reach;
   }
   return bytes;
+}
+
+template <class T>
+range bytes_spanned(const tensor_view<T>& view) {
+  return bytes_spanned(view.data, sizeof(T), view.shape, view.strides);
 }
 
 }  // namespace detail

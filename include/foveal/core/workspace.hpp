@@ -40,12 +40,15 @@ class workspace {
   // Uninitialised room for a tensor of this shape, aligned to a cache line.
   template <class T>
   T* take(const dimensions& shape) {
-    return static_cast<T*>(take_bytes(element_count({element_count(shape), sizeof(T)})));
+    return static_cast<T*>(take_bytes(shape, sizeof(T)));
   }
 
   static void release_unused() { thread_pool().buffers.resize(thread_pool().taken); }
 
  private:
+  template <class>
+  friend class per_worker;
+
   struct buffer {
     aligned_array<std::byte> bytes;
     index size = -1;
@@ -61,7 +64,10 @@ class workspace {
     return instance;
   }
 
-  FOVEAL_NOINLINE void* take_bytes(index size) {
+  FOVEAL_NOINLINE void* take_rows(index rows, index bytes) { return take_bytes({rows, bytes}, 1); }
+
+  FOVEAL_NOINLINE void* take_bytes(const dimensions& shape, index element_size) {
+    const index size = element_count(shape) * element_size;
     if (pool_->taken == pool_->buffers.size()) pool_->buffers.emplace_back();
     buffer& next = pool_->buffers[pool_->taken++];
     if (next.size < size) {
@@ -81,7 +87,7 @@ class per_worker {
  public:
   per_worker(workspace& space, index workers, index count)
       : stride_(round_up(count * index{sizeof(T)}, cache_line)),
-        bytes_(space.take<std::byte>({workers, stride_})) {}
+        bytes_(static_cast<std::byte*>(space.take_rows(workers, stride_))) {}
 
   T* operator[](index worker) const { return reinterpret_cast<T*>(bytes_ + worker * stride_); }
 

@@ -41,7 +41,7 @@ class angle_table {
 
   // Row r of `to` becomes row r of `from`, turned to position first + r. Both have unit column
   // stride, and they may be the same matrix.
-  FOVEAL_NOINLINE void apply(const matrix<const T> from, const matrix<T> to, index first) const {
+  FOVEAL_KERNEL void apply(const matrix<const T> from, const matrix<T> to, index first) const {
     std::array<T, chunk> cosines, sines;
     const turns<T> coarse{cosines.data(), sines.data()};
     for (const range pairs : pieces({0, pairs_}, chunk)) {

@@ -52,7 +52,7 @@ struct live_keys {
   }
 
  private:
-  FOVEAL_NOINLINE FOVEAL_FLATTEN coverage classify(range keys) const {
+  FOVEAL_KERNEL coverage classify(range keys) const {
     const auto& mask = hana::at_c<0>(weighting.masks);
     const interval live = mask(all_positions<T>(entry, heads, rows, keys)).value;
     if (!live.may_be_true()) return coverage::empty;

@@ -11,7 +11,7 @@ namespace foveal::detail {
 // scores(q, k) = queries.row(q) . keys.row(k). All three have unit column stride and rows padded
 // to whole registers: queries and keys with zeros. The padding of the scores repeats the last key.
 template <class T>
-FOVEAL_NOINLINE void dot_rows(const matrix<const T> queries, const matrix<const T> keys,
+FOVEAL_KERNEL void dot_rows(const matrix<const T> queries, const matrix<const T> keys,
                               const matrix<T> scores, prefetcher& ahead) {
   constexpr index width = lane_count<T>;
   for (index first = 0; first < keys.rows; first += width) {

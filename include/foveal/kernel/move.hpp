@@ -9,13 +9,12 @@
 namespace foveal::detail {
 
 template <class From, class To>
-FOVEAL_NOINLINE void copy(const matrix<const From> from, const matrix<To> to) {
+FOVEAL_KERNEL void copy(const matrix<const From> from, const matrix<To> to) {
   const bool dense = from.column_stride == 1 && to.column_stride == 1;
   const index vectorised = dense ? from.columns - from.columns % lane_count<To> : 0;
   for (index row = 0; row < from.rows; ++row) {
     for (index column = 0; column < vectorised; column += lane_count<To>) {
-      const From* source = from.row(row) + column;
-      store(to.row(row) + column, by_lane<To>([&](int lane) { return source[lane]; }));
+      store(to.row(row) + column, load_as<To>(from.row(row) + column));
     }
     for (index column = vectorised; column < from.columns; ++column) {
       to(row, column) = static_cast<To>(from(row, column));
@@ -34,7 +33,7 @@ FOVEAL_NOINLINE void fill_with_zeros(const matrix<T> to) {
 
 // Scales `count` registers that lie `stride` apart. Returns the lanes that are finite in all.
 template <class T>
-FOVEAL_NOINLINE xsimd::batch_bool<T> scale_registers(T* first, index count, index stride,
+FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index stride,
                                                      batch<T> factor) {
   xsimd::batch_bool<T> finite(true);
   for (index i = 0; i < count; ++i) {
@@ -47,7 +46,7 @@ FOVEAL_NOINLINE xsimd::batch_bool<T> scale_registers(T* first, index count, inde
 
 // to = factor * the transpose of from
 template <class T>
-FOVEAL_NOINLINE void transpose(const matrix<const T> from, const matrix<T> to, T factor) {
+FOVEAL_KERNEL void transpose(const matrix<const T> from, const matrix<T> to, T factor) {
   constexpr index width = lane_count<T>;
   const bool dense = from.column_stride == 1 && to.column_stride == 1;
   const index rows = dense ? from.rows - from.rows % width : 0;

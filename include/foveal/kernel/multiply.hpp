@@ -14,22 +14,23 @@ inline constexpr int panel_vectors = 2;
 template <class T>
 inline constexpr index panel_width = panel_vectors * lane_count<T>;
 
-// The first Rows rows of the product, summed in registers. Moves `a` and `c` on past them.
+// The first `rows` rows of the product, summed in registers. Moves `a` and `c` on past them.
+// Registers beyond those rows repeat the last one.
 template <int Rows, int Vectors, class T>
 FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, matrix<T>& c,
-                                 const T* carry) {
+                                 const T* carry, index rows = Rows) {
   constexpr index width = lane_count<T>;
   batch<T> sums[Rows][Vectors];
   const T* column = a.data;
   const T* row = b.data;
 
-  const auto take_step = [&](auto combine) __attribute__((always_inline)) {
+  const auto take_step = [&](auto combine) {
     batch<T> right[Vectors];
     FOVEAL_UNROLL
     for (int v = 0; v < Vectors; ++v) right[v] = held_in_register(load(row + v * width));
     FOVEAL_UNROLL
     for (int r = 0; r < Rows; ++r) {
-      const batch<T> left(column[r * a.row_stride]);
+      const batch<T> left(column[std::min<index>(r, rows - 1) * a.row_stride]);
       FOVEAL_UNROLL
       for (int v = 0; v < Vectors; ++v) combine(sums[r][v], left, right[v]);
     }
@@ -41,45 +42,53 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
     take_step([](batch<T>& sum, batch<T> x, batch<T> y) { sum = xsimd::fma(x, y, sum); });
   }
 
-  const auto write = [&](auto value_of) __attribute__((always_inline)) {
-    FOVEAL_UNROLL
-    for (int r = 0; r < Rows; ++r, c.data += c.row_stride) {
-      FOVEAL_UNROLL
-      for (int v = 0; v < Vectors; ++v) store(c.data + v * width, value_of(sums[r][v], v));
-    }
-  };
-  if (carry == nullptr) {
-    write([](batch<T> sum, int) { return sum; });
-  } else {
+  if (carry != nullptr) {
     const batch<T> factors[] = {load(carry), load(carry + (Vectors - 1) * width)};
-    write([&](batch<T> sum, int v) { return xsimd::fma(load(c.data + v * width), factors[v], sum); });
+    FOVEAL_UNROLL
+    for (int i = 0; i < Rows * Vectors; ++i) {
+      const int r = i / Vectors, v = i % Vectors;
+      if (r < rows) sums[r][v] = xsimd::fma(load(c.row(r) + v * width), factors[v], sums[r][v]);
+    }
   }
-  a = a.some_rows({Rows, a.rows});
+  FOVEAL_UNROLL
+  for (int i = 0; i < Rows * Vectors; ++i) {
+    const int r = i / Vectors, v = i % Vectors;
+    if (r < rows) store(c.row(r) + v * width, sums[r][v]);
+  }
+  a = a.some_rows({rows, a.rows});
+  c.data = c.row(rows);
 }
 
-template <int Vectors, class T>
-FOVEAL_NOINLINE void multiply_rows(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
-                                   const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
+// Under eight sums, a step waits for the latency of FMA and takes as long as a fuller one. So
+// 8 rows run as 4 + 4, not 6 + 2, and the smallest tiles serve any fewer rows too.
+template <class T>
+FOVEAL_KERNEL void multiply_panel(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
+                                    const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
   matrix<const T> a = whole_a, b = whole_b;
   matrix<T> c = whole_c;
-  // Under four rows there are too few sums to hide the latency of FMA, so 8 rows run as 4 + 4.
-  while (a.rows >= tile_rows + 4 || a.rows == tile_rows) {
+  while (a.rows > 8 || a.rows == tile_rows) {
     ahead.step();
-    multiply_tile<tile_rows, Vectors>(a, b, c, carry);
+    multiply_tile<tile_rows, panel_vectors>(a, b, c, carry);
   }
   while (a.rows > 0) {
     ahead.step();
-    if (a.rows == 5) {
-      multiply_tile<5, Vectors>(a, b, c, carry);
-    } else if (a.rows >= 4) {
-      multiply_tile<4, Vectors>(a, b, c, carry);
-    } else if (a.rows == 3) {
-      multiply_tile<3, Vectors>(a, b, c, carry);
-    } else if (a.rows == 2) {
-      multiply_tile<2, Vectors>(a, b, c, carry);
+    if (a.rows >= 4) {
+      multiply_tile<4, panel_vectors>(a, b, c, carry);
     } else {
-      multiply_tile<1, Vectors>(a, b, c, carry);
+      multiply_tile<3, panel_vectors>(a, b, c, carry, a.rows);
     }
+  }
+}
+
+template <class T>
+FOVEAL_KERNEL void multiply_half_panel(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
+                                         const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
+  constexpr int most = 8;
+  matrix<const T> a = whole_a, b = whole_b;
+  matrix<T> c = whole_c;
+  while (a.rows > 0) {
+    ahead.step();
+    multiply_tile<most, 1>(a, b, c, carry, std::min<index>(a.rows, most));
   }
 }
 
@@ -90,9 +99,9 @@ template <class T>
 void multiply(const matrix<const T>& a, const matrix<const T>& b, const matrix<T>& c,
               const T* carry, prefetcher& ahead) {
   if (c.columns > lane_count<T>) {
-    multiply_rows<panel_vectors>(a, b, c, carry, ahead);
+    multiply_panel(a, b, c, carry, ahead);
   } else {
-    multiply_rows<1>(a, b, c, carry, ahead);
+    multiply_half_panel(a, b, c, carry, ahead);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "foveal/core/threads.hpp"
 #include "foveal/kernel/tile_source.hpp"
 #include "foveal/number/lanes.hpp"
+#include "foveal/stage/formula.hpp"
 #include "foveal/stage/position.hpp"
 
 namespace foveal::detail {
@@ -22,6 +23,19 @@ struct attention_problem {
   tile_source<T> values;
   Weighting weighting;
   tensor_view<T> out;
+
+  // Whether some lambda has a table whose last two axes look like [query, key].
+  bool has_table_of_pairs() const {
+    bool found = false;
+    const auto inspect = [&](const table_layout& table) {
+      const int row = table.shape.rank() - 2;
+      found |= row >= 0 && table.shape[row] >= shape.queries && table.shape.back() >= shape.keys &&
+                      table.strides[row] > 1 && table.strides.back() == 1;
+    };
+    for_each_operand(weighting.modifiers, inspect);
+    for_each_operand(weighting.masks, inspect);
+    return found;
+  }
 };
 
 template <class T, class Transform, class Weighting>

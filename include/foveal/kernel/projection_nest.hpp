@@ -111,12 +111,13 @@ class projection_nest {
     const range outputs = range{0, weights_.outputs()}.piece(task % block_tasks_, task_outputs);
     const matrix<const T> x = stage_tokens(worker, tokens);
     prefetcher ahead;
+    ask_for_tokens(ahead, task, tokens, outputs);
 
     for (const range columns : pieces(outputs, width)) {
       const matrix<T> sums{sums_[worker], x.rows, columns.size(), width};
       start_from_bias(sums, columns);
       for (const range inputs : pieces({0, x.columns}, slice_inputs)) {
-        look_ahead(ahead, x.rows, inputs, columns);
+        ask_for_weights(ahead, x.rows, inputs, columns);
         multiply<T>(x.some_columns(inputs), read_weights(worker, x.rows, inputs, columns), sums,
                     unit_carry<T>.data(), ahead);
       }
@@ -160,11 +161,20 @@ class projection_nest {
     return staged;
   }
 
-  void look_ahead(prefetcher& ahead, index tokens, range inputs, range columns) const {
+  // This task's output, and its share of the next block of tokens.
+  void ask_for_tokens(prefetcher& ahead, index task, range tokens, range outputs) const {
+    const auto ask = [&](const auto& patch, range, range) { ahead.add(patch); };
+    const range next_block = range{tokens.end, problem_.tokens()}.piece(0, token_block_);
+    for_each_patch(problem_.out, tokens, outputs, ask);
+    for_each_patch(problem_.in, next_block.piece(task % block_tasks_, divide_up(token_block_, block_tasks_)),
+                   {0, weights_.inputs()}, ask);
+  }
+
+  // The slice after this one.
+  void ask_for_weights(prefetcher& ahead, index tokens, range inputs, range columns) const {
     const bool last_slice = inputs.end == weights_.inputs();
     const index first_input = last_slice ? 0 : inputs.end;
     const index first_output = last_slice ? columns.end % weights_.outputs() : columns.begin;
-    ahead.clear();
     ahead.add(weights_.columns(range{first_output, weights_.outputs()}.piece(0, width))
                   .some_rows(range{first_input, weights_.inputs()}.piece(0, slice_inputs)));
     ahead.spread_over(tokens / tile_rows);

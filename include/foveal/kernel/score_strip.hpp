@@ -23,7 +23,7 @@ struct score_strip {
   // For each query, the greatest of `floor` and its scores. A NaN may be passed over.
   FOVEAL_INLINE reals maximum(reals floor) const {
     batch<T> peaks[chains] = {floor.value, floor.value, floor.value, floor.value};
-    in_chains([&](index i, int chain) __attribute__((always_inline)) {
+    in_chains([&](index i, int chain) {
       peaks[chain] = xsimd::max(peaks[chain], load(scores + i * stride));
     });
     const batch<T> peak = xsimd::max(xsimd::max(peaks[0], peaks[1]), xsimd::max(peaks[2], peaks[3]));
@@ -31,9 +31,9 @@ struct score_strip {
   }
 
   // Sets each weight to weight_of(score), and returns each query's sum of them.
-  FOVEAL_FLATTEN FOVEAL_INLINE reals weigh(const auto& weight_of) const {
+  FOVEAL_INLINE reals weigh(const auto& weight_of) const {
     batch<T> sum(0);
-    in_chains([&](index i, int) __attribute__((always_inline)) {
+    in_chains([&](index i, int) {
       const batch<T> weight = weight_of(reals(load(scores + i * stride))).value;
       store(weights + i * stride, weight);
       sum += weight;
@@ -80,7 +80,7 @@ struct score_strip {
 
   // Everything is copied in, so the compiler knows that storing a score changes none of it.
   template <class Part>
-  FOVEAL_NOINLINE FOVEAL_FLATTEN static void rewrite(T* const scores, const range chosen,
+  FOVEAL_KERNEL static void rewrite(T* const scores, const range chosen,
                                                      const Part& shared_part, const place& where_from) {
     using integers = lane_integers<T>;
     using whole = integer<lanes<T>>;
@@ -105,7 +105,7 @@ struct score_strip {
 
 // One normaliser's update is compiled once, whatever the variant around it.
 template <class Normaliser, class State, class T, along Lanes>
-FOVEAL_NOINLINE batch<T> take_in(State& seen, const score_strip<T, Lanes> strip) {
+FOVEAL_KERNEL batch<T> take_in(State& seen, const score_strip<T, Lanes> strip) {
   return Normaliser::update(seen, strip).value;
 }
 

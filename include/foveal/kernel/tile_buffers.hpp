@@ -11,7 +11,7 @@ struct loaded_tile {
   matrix<const T> keys;
   matrix<const T> values;
   matrix<const T> safe_values;  // Under the guard, only their finite part.
-  T* scores;
+  T* scores;  // Followed by as much room again.
   T* weights;  // The same memory as the scores, except under the guard.
 };
 

@@ -32,7 +32,8 @@ class wide_nest {
       : problem_(problem),
         blocks_(problem.shape, width, tiles.query_block),
         tile_(tiles.key_tile),
-        buffers_(problem, tile_, width, tiles.threads.workers, space),
+        adjusts_by_row_(problem.has_table_of_pairs()),
+        buffers_(problem, round_up(tile_, lane_count<T>), width, tiles.threads.workers, space),
         panels_(space, tiles.threads.workers, blocks_.most_panels()),
         packed_(space, tiles.threads.workers, blocks_.most_panels() * panel_size()) {}
 
@@ -85,12 +86,31 @@ class wide_nest {
   std::array<T, width> weigh(const wide_block& block, panel& queries, const key_tile& live,
                              const matrix<T>& scores, const matrix<T>& weights) const {
     std::array<T, width> carry;
+    if (adjusts_by_row_) adjust_by_row(block, queries, live, scores);
     for (index lane = 0; lane < scores.columns; lane += lane_count<T>) {
       const score_strip<T, along::queries> strip{scores.data + lane, weights.data + lane, scores.rows};
-      strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + lane, live);
+      if (!adjusts_by_row_) strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + lane, live);
       store(&carry[lane], take_in<normaliser>(queries.seen[lane / lane_count<T>], strip));
     }
     return carry;
+  }
+
+  // A table with a row for each query is read along its rows. Two transposes cost less than
+  // gathering down its columns.
+  void adjust_by_row(const wide_block& block, const panel& queries, const key_tile& live,
+                     const matrix<T>& scores) const {
+    if constexpr (!Problem::weighting_type::has_modifier) {
+      if (live.cover == coverage::full) return;
+    }
+    const index keys = round_up(scores.rows, lane_count<T>);
+    const matrix<T> by_key{scores.data, keys, round_up(scores.columns, lane_count<T>), width};
+    const matrix<T> by_query{by_key.row(keys), by_key.columns, keys, keys};
+    transpose<T>(by_key, by_query, 1);
+    for (index query = 0; query < scores.columns; ++query) {
+      const score_strip<T, along::keys> strip{by_query.row(query), nullptr, keys / lane_count<T>};
+      strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + query, live);
+    }
+    transpose<T>(by_query, by_key, 1);
   }
 
   // Applies the last carry. Returns whether every result is finite.
@@ -170,6 +190,7 @@ class wide_nest {
   const Problem& problem_;
   wide_blocks blocks_;
   index tile_;
+  bool adjusts_by_row_;
   tile_buffers<Problem> buffers_;
   per_worker<panel> panels_;
   per_worker<T> packed_;

@@ -61,7 +61,7 @@ struct intervals {
       source.require_rank(0);
       return constant<kind_of_element<Element>>(*source.data);
     } else {
-      return table_bounds(source, std::array{indices...});
+      return table_bounds(source, std::array<interval, sizeof...(Index)>{indices...});
     }
   }
 

@@ -10,27 +10,46 @@
 
 namespace foveal::detail {
 
-// As many integers as there are lanes of T. When `regular`, lane i holds first + i * step, which
-// lets a lookup broadcast or load where it would gather. After inlining, `regular` and `step` are
-// almost always constants, and whichever form goes unused is compiled away.
+// What is known of a register's lanes without looking at them.
+enum class spacing : int { unknown, even, uniform };
+
+// As many integers as there are lanes of T. Unless their spacing is unknown, lane i holds
+// first + i * step, which lets a lookup broadcast or load where it would gather. After inlining,
+// `spaced` and `step` are mostly constants, and whichever form goes unused is compiled away.
 template <class T>
 struct lane_integers {
   using word = xsimd::as_integer_t<T>;
 
   batch<word> each;
-  int first = 0;
-  int step = 0;
-  bool regular = false;
+  int first;
+  int step;
+  spacing spaced;
+
+  FOVEAL_INLINE lane_integers(batch<word> all, int start = 0, int by = 0, spacing known = spacing::unknown)
+      : each(all), first(start), step(by), spaced(known) {}
+
+  // Member by member: GCC loses track of the constants in a struct that is copied as bytes.
+  // NOLINTBEGIN(modernize-use-equals-default,cert-oop54-cpp)
+  FOVEAL_INLINE lane_integers(const lane_integers& other)
+      : each(other.each), first(other.first), step(other.step), spaced(other.spaced) {}
+
+  FOVEAL_INLINE lane_integers& operator=(const lane_integers& other) {
+    each = other.each, first = other.first, step = other.step, spaced = other.spaced;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default,cert-oop54-cpp)
 
   FOVEAL_INLINE static lane_integers uniform(int value) {
-    return {batch<word>(value), value, 0, true};
+    return {batch<word>(value), value, 0, spacing::uniform};
   }
 
   FOVEAL_INLINE static lane_integers consecutive(int first) {
-    return {wrapping(op::add{}, batch<word>(first), lane_numbers<word>()), first, 1, true};
+    return {wrapping(op::add{}, batch<word>(first), lane_numbers<word>()), first, 1, spacing::even};
   }
 
-  FOVEAL_INLINE bool is_uniform() const { return regular && step == 0; }
+  FOVEAL_INLINE bool is_uniform() const { return spaced == spacing::uniform; }
+  FOVEAL_INLINE bool is_even() const { return spaced != spacing::unknown; }
+  FOVEAL_INLINE index last() const { return first + index{step} * (lane_count<T> - 1); }
 
   template <class Op>
   FOVEAL_INLINE static batch<word> wrapping(Op, batch<word> a, batch<word> b) {
@@ -86,17 +105,33 @@ FOVEAL_INLINE batch<Word> on_each(Op operation, batch<Word> a, batch<Word> b) {
   }
 }
 
+// The lanes `each`, which are the greater (or lesser) of a and b. Where one of those wins in every
+// lane, they are spaced as it is.
+template <class T, class Word>
+FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, batch<Word> each, const lane_integers<T>& a,
+                                          const lane_integers<T>& b) {
+  const bool a_wins = (a.first >= b.first) == greater;
+  const bool crossed = (a.first >= b.first) != (a.last() >= b.last());
+  // The lanes of the loser may have wrapped around, where last() has not.
+  const bool known = a.is_even() && b.is_even() && !crossed && int(a.last()) == a.last() &&
+                     int(b.last()) == b.last();
+  return {each, a_wins ? a.first : b.first, a_wins ? a.step : b.step,
+          known ? spacing::even : spacing::unknown};
+}
+
 template <class Op, class T>
 FOVEAL_INLINE lane_integers<T> apply(Op operation, const lane_integers<T>& a,
                                      const lane_integers<T>& b) {
+  const int first = on_one(operation, a.first, b.first);
+  if (a.is_uniform() && b.is_uniform()) return lane_integers<T>::uniform(first);
+  const auto each = on_each<T>(operation, a.each, b.each);
   if constexpr (op::one_of<Op, op::add, op::subtract>) {
-    return {on_each<T>(operation, a.each, b.each), on_one(operation, a.first, b.first),
-            on_one(operation, a.step, b.step), a.regular && b.regular};
+    return {each, first, on_one(operation, a.step, b.step),
+            a.is_even() && b.is_even() ? spacing::even : spacing::unknown};
+  } else if constexpr (op::one_of<Op, op::minimum, op::maximum>) {
+    return extreme_of(std::same_as<Op, op::maximum>, each, a, b);
   } else {
-    if (a.is_uniform() && b.is_uniform()) {
-      return lane_integers<T>::uniform(on_one(operation, a.first, b.first));
-    }
-    return {on_each<T>(operation, a.each, b.each)};
+    return {each};
   }
 }
 
@@ -107,8 +142,13 @@ FOVEAL_INLINE lane_integers<T> apply(op::negate, const lane_integers<T>& a) {
 
 template <class T>
 FOVEAL_INLINE lane_integers<T> apply(op::absolute, const lane_integers<T>& a) {
-  if (a.is_uniform()) return apply(op::maximum{}, a, apply(op::negate{}, a));
-  return {xsimd::abs(a.each)};
+  const int first = std::max(a.first, on_one(op::subtract{}, 0, a.first));
+  if (a.is_uniform()) return lane_integers<T>::uniform(first);
+  // Still even if the lanes neither cross zero nor wrap around.
+  const index reach = std::abs(a.last() - a.first);
+  const bool known = a.is_even() && reach < 1 << 20 && std::size_t(first - reach) < 1 << 30;
+  return {xsimd::abs(a.each), first, a.first < 0 ? on_one(op::subtract{}, 0, a.step) : a.step,
+          known ? spacing::even : spacing::unknown};
 }
 
 }  // namespace integer_lanes

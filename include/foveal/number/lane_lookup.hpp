@@ -14,18 +14,6 @@ FOVEAL_INLINE index offset_along(const table_layout& source, int axis, index at)
   return std::max<index>(std::min(at, source.shape[axis] - 1), 0) * source.strides[axis];
 }
 
-// Indices that went through abs or clamp are still regular nearly everywhere.
-template <class T>
-FOVEAL_INLINE lane_integers<T> with_regularity_found(const lane_integers<T>& at) {
-  if (at.regular) return at;
-  using word = typename lane_integers<T>::word;
-  const auto first = static_cast<int>(to_array(at.each)[0]);
-  const auto from_first = at.wrapping(op::subtract{}, at.each, batch<word>(first));
-  if (xsimd::all(from_first == lane_numbers<word>())) return {at.each, first, 1, true};
-  if (xsimd::all(from_first == -lane_numbers<word>())) return {at.each, first, -1, true};
-  return {at.each, first, 0, xsimd::all(from_first == batch<word>(0))};
-}
-
 // Where the lanes of a lookup lie, if they are evenly spaced and all inside the table.
 struct strided_run {
   index offset = 0;
@@ -38,29 +26,31 @@ struct strided_run {
       offset += offset_along(source, axis, at.first);
       return;
     }
-    const index last = at.first + index{at.step} * (lane_count<T> - 1);
     const auto extent = static_cast<std::size_t>(source.shape[axis]);
-    exists = exists && at.regular && std::size_t(at.first) < extent && std::size_t(last) < extent;
+    exists = exists && at.is_even() && std::size_t(at.first) < extent && std::size_t(at.last()) < extent;
     if (!exists) return;
     offset += at.first * source.strides[axis];
     stride += at.step * source.strides[axis];
   }
 };
 
-template <class Lane, class Element, class... Word>
-FOVEAL_INLINE batch<Lane> gather(const table<Element>& source, batch<Word>... indices) {
-  using word = xsimd::as_integer_t<Lane>;
-  const std::array<std::array<word, lane_count<word>>, sizeof...(Word)> at{to_array(indices)...};
-  std::array<Lane, lane_count<Lane>> found;
-  for (int lane = 0; lane < lane_count<Lane>; ++lane) {
-    index offset = 0;
-    FOVEAL_UNROLL
-    for (int axis = 0; axis < int{sizeof...(Word)}; ++axis) {
-      offset += offset_along(source, axis, at[axis][lane]);
-    }
-    found[lane] = source.data[offset];
-  }
-  return load(found.data());
+// The offsets along one axis, lane by lane.
+template <class T>
+FOVEAL_INLINE auto offsets_along(const table_layout& source, int axis, const lane_integers<T>& at) {
+  using word = typename lane_integers<T>::word;
+  const auto last = static_cast<word>(std::min<index>(source.shape[axis] - 1, greatest_integer));
+  const auto inside = to_array(xsimd::max(xsimd::min(at.each, batch<word>(last)), batch<word>(0)));
+  const index stride = source.strides[axis], common = offset_along(source, axis, at.first);
+  return [=, uniform = at.is_uniform()](int lane) { return uniform ? common : inside[lane] * stride; };
+}
+
+template <class Lane, class Element, class... Index>
+FOVEAL_INLINE batch<Lane> gather(const table<Element>& source, const Index&... indices) {
+  return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
+    return [&](const auto&... offset) {
+      return by_lane<Lane>([&](int lane) { return source.data[(offset(lane) + ...)]; });
+    }(offsets_along(source, Axis, indices)...);
+  }(std::make_integer_sequence<int, sizeof...(Index)>{});
 }
 
 template <class Element, class... Index>
@@ -75,13 +65,14 @@ template <class Lane, class Element, class... Index>
 FOVEAL_INLINE batch<Lane> look_up_each(const table<Element>& source, const Index&... indices) {
   strided_run run;
   int axis = 0;
-  (run.follow(source, axis++, with_regularity_found(indices)), ...);
-  if (!run.exists) [[unlikely]] {
-    return gather<Lane>(source, indices.each...);
-  }
+  (run.follow(source, axis++, indices), ...);
+  if (!run.exists) return gather<Lane>(source, indices...);
   const Element* first = source.data + run.offset;
-  if (run.stride == 1) return by_lane<Lane>([&](int lane) { return first[lane]; });
-  if (run.stride == -1) return by_lane<Lane>([&](int lane) { return first[-lane]; });
+  if (run.stride == 1) return load_as<Lane>(first);
+  if (run.stride == -1) {
+    const batch<Lane> ascending = load_as<Lane>(first - (lane_count<Lane> - 1));
+    return shuffled<backwards>(ascending, ascending);
+  }
   if (run.stride == 0) return batch<Lane>(static_cast<Lane>(*first));
   return by_lane<Lane>([&](int lane) { return first[lane * run.stride]; });
 }

@@ -22,8 +22,8 @@ struct fault {
   const fault& or_else(const fault& other) const { return *this ? *this : other; }
 
   FOVEAL_COLD std::string text() const {
-    if (why == cause::overflow) return "an integer overflows 32 bits";
-    if (why == cause::division_by_zero) return "an integer is divided by zero";
+    if (why == cause::overflow) return sentence({"an integer overflows 32 bits"});
+    if (why == cause::division_by_zero) return sentence({"an integer is divided by zero"});
     return sentence({table->name, " has shape ", table->shape, " but is looked up out of range, at ",
                      stray_index, " on axis ", axis});
   }
@@ -50,12 +50,12 @@ struct scalars {
   }
 
   template <kind Kind, class Op>
-  static scalar apply(Op, const scalar& a) {
+  FOVEAL_NOINLINE static scalar apply(Op, const scalar& a) {
     return a.flaw ? scalar{0, a.flaw} : constant<Kind>(Op::on(a.value));
   }
 
   template <kind Kind, class Op>
-  static scalar apply(Op, const scalar& a, const scalar& b) {
+  FOVEAL_NOINLINE static scalar apply(Op, const scalar& a, const scalar& b) {
     if (std::same_as<Op, op::both> && (a.is(0) || b.is(0))) return {0, {}};
     if (std::same_as<Op, op::either> && (a.is(1) || b.is(1))) return {1, {}};
     if (a.flaw || b.flaw) return {0, a.flaw.or_else(b.flaw)};
@@ -66,13 +66,13 @@ struct scalars {
   }
 
   template <kind>
-  static scalar apply(op::choose, const scalar& condition, const scalar& a, const scalar& b) {
+  FOVEAL_NOINLINE static scalar apply(op::choose, const scalar& condition, const scalar& a, const scalar& b) {
     if (condition.flaw) return condition;
     return condition.is(1) ? a : b;
   }
 
   template <class Element, class... Index>
-  static scalar look_up(const table<Element>& source, const Index&... indices) {
+  FOVEAL_NOINLINE static scalar look_up(const table<Element>& source, const Index&... indices) {
     source.require_rank(sizeof...(Index));
     index offset = 0;
     int axis = 0;

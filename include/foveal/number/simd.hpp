@@ -37,6 +37,18 @@ FOVEAL_INLINE batch<T> by_lane(Element element) {
   return load(values.data());
 }
 
+template <class T, class From>
+FOVEAL_INLINE batch<T> load_as(const From* from) {
+  if constexpr (std::same_as<T, From>) {
+    return load(from);
+  } else {
+    std::array<T, lane_count<T>> values;
+    FOVEAL_VECTORIZE
+    for (int lane = 0; lane < lane_count<T>; ++lane) values[lane] = static_cast<T>(from[lane]);
+    return load(values.data());
+  }
+}
+
 template <class T>
 FOVEAL_INLINE batch<T> lane_numbers() {
   return by_lane<T>([](int lane) { return lane; });
@@ -80,11 +92,15 @@ FOVEAL_INLINE batch<T> at_least(batch<T> x, batch<T> bound) {
 template <class Pattern, class T>
 FOVEAL_INLINE batch<T> shuffled(batch<T> a, batch<T> b) {
   using lane = xsimd::as_unsigned_integer_t<T>;
-  return [&]<std::size_t... I>(std::index_sequence<I...>) __attribute__((always_inline)) {
+  return [&]<std::size_t... I>(std::index_sequence<I...>) {
     return xsimd::shuffle(
         a, b, xsimd::batch_constant<lane, xsimd::default_arch, Pattern::get(I, sizeof...(I))...>{});
   }(std::make_index_sequence<lane_count<T>>{});
 }
+
+struct backwards {
+  static constexpr std::size_t get(std::size_t lane, std::size_t width) { return width - 1 - lane; }
+};
 
 // Within each `span` lanes: the even (or odd) chunks of one register, then those of another.
 template <std::size_t Chunk, std::size_t Span, std::size_t Odd>
@@ -135,6 +151,9 @@ FOVEAL_INLINE batch<float> exp_nonpositive(batch<float> x) {
   return series * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<std::uint32_t>(biased) << 23);
 }
 
-FOVEAL_INLINE batch<double> exp_nonpositive(batch<double> x) { return xsimd::exp(x); }
+template <std::same_as<double> T>
+FOVEAL_INLINE batch<T> exp_nonpositive(batch<T> x) {
+  return xsimd::exp(x);
+}
 
 }  // namespace foveal::detail

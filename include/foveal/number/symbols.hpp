@@ -33,7 +33,7 @@ struct symbols {
   template <kind Kind>
   static symbol constant(double x) {
     if (Kind == kind::truth) return {x != 0 ? "true" : "false"};
-    return {to_text(x, Kind == kind::real ? 7 : 10)};
+    return {sentence({Kind == kind::real ? phrase(x) : phrase(std::llround(x))})};
   }
 
   template <kind>

@@ -54,7 +54,7 @@ struct formula {
 
  private:
   template <class Reading, std::size_t... I>
-  FOVEAL_FLATTEN FOVEAL_INLINE number<Reading, result_kind> call(std::index_sequence<I...>,
+  FOVEAL_INLINE number<Reading, result_kind> call(std::index_sequence<I...>,
                                                                  const auto&... leading) const {
     return function(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
   }
@@ -83,6 +83,20 @@ constexpr auto map_operands(const Part& part, const Change& change) {
 template <class... Parts, class Change>
 constexpr auto map_operands(const hana::tuple<Parts...>& parts, const Change& change) {
   return hana::transform(parts, [&](const auto& part) { return map_operands(part, change); });
+}
+
+template <class... Operands, class Visit>
+void for_each_operand(const hana::tuple<Operands...>& operands, const Visit& visit) {
+  const auto descend = [&]<class Operand>(const Operand& operand) {
+    if constexpr (is_formula<Operand>) {
+      for_each_operand(operand.operands, visit);
+    } else {
+      visit(operand);
+    }
+  };
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    (descend(hana::at_c<I>(operands)), ...);
+  }(std::index_sequence_for<Operands...>{});
 }
 
 }  // namespace foveal::detail
