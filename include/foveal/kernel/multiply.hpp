@@ -3,16 +3,12 @@
 
 #include "foveal/core/matrix.hpp"
 #include "foveal/kernel/prefetcher.hpp"
-#include "foveal/number/simd.hpp"
+#include "foveal/number/twin.hpp"
 
 namespace foveal::detail {
 
 // 6 x 2 sums, two registers of b and one of a fill the 16 registers of AVX2 but for one.
 inline constexpr int tile_rows = 6;
-inline constexpr int panel_vectors = 2;
-
-template <class T>
-inline constexpr index panel_width = panel_vectors * lane_count<T>;
 
 // The first `rows` rows of the product, summed in registers. Moves `a` and `c` on past them.
 // Registers beyond those rows repeat the last one.
@@ -68,14 +64,14 @@ FOVEAL_KERNEL void multiply_panel(const matrix<const T>& whole_a, const matrix<c
   matrix<T> c = whole_c;
   while (a.rows > 8 || a.rows == tile_rows) {
     ahead.step();
-    multiply_tile<tile_rows, panel_vectors>(a, b, c, carry);
+    multiply_tile<tile_rows, 2>(a, b, c, carry);
   }
   while (a.rows > 0) {
     ahead.step();
     if (a.rows >= 4) {
-      multiply_tile<4, panel_vectors>(a, b, c, carry);
+      multiply_tile<4, 2>(a, b, c, carry);
     } else {
-      multiply_tile<3, panel_vectors>(a, b, c, carry, a.rows);
+      multiply_tile<3, 2>(a, b, c, carry, a.rows);
     }
   }
 }

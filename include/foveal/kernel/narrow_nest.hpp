@@ -30,8 +30,8 @@ class narrow_nest {
  public:
   narrow_nest(const Problem& problem, const tiling& tiles, workspace& space)
       : problem_(problem),
-        blocks_(problem.shape, tiles.query_block, tiles.key_splits, width),
-        tile_(round_up(std::min(tiles.key_tile, problem.shape.keys), width)),
+        blocks_(problem.shape, tiles.query_block, tiles.key_splits, panel_width<T>),
+        tile_(round_up(std::min(tiles.key_tile, problem.shape.keys), panel_width<T>)),
         run_(std::max<index>(run_bytes / (problem.shape.value_dim * index{sizeof(T)}), 16)),
         buffers_(problem, tile_, blocks_.most_queries(), tiles.threads.workers, space),
         queries_(space, tiles.threads.workers, blocks_.most_queries() * problem.queries.staged_stride()),
@@ -90,12 +90,14 @@ class narrow_nest {
   // Turns scores into weights, and brings the sums so far to their scale.
   void weigh(const narrow_block& block, const key_tile& tile, const matrix<T>& scores,
              const matrix<T>& weights, const partial_result& result) const {
-    const index registers = divide_up(scores.columns, width);
+    const index padded = round_up(scores.columns, panel_width<T>);
     for (index query = 0; query < scores.rows; ++query) {
-      const score_strip<T, along::keys> strip{scores.row(query), weights.row(query), registers};
+      const score_strip<T, along::keys> strip{scores.row(query), weights.row(query), padded / panel_width<T>};
+      const auto pad = [&](T with) { std::fill(strip.scores + scores.columns, strip.scores + padded, with); };
+      pad(0);
       strip.adjust(problem_.weighting, block.entry, block.head_of(query), block.row_of(query), tile);
-      std::fill(strip.scores + scores.columns, strip.scores + registers * width, T(-infinity));
-      scale_row(result.sums, query, take_in<normaliser>(result.seen[query], strip));
+      pad(-std::numeric_limits<T>::infinity());
+      scale_row(result.sums, query, take_in<normaliser>(result.seen[query], strip).low);
     }
   }
 
@@ -110,7 +112,7 @@ class narrow_nest {
     }
   }
 
-  partial_result merged(const narrow_block& block) const {
+  FOVEAL_KERNEL partial_result merged(const narrow_block& block) const {
     const index first = block.number * blocks_.splits();
     const partial_result left = partial(first, block);
     for (index split = 1; split < blocks_.splits(); ++split) {
@@ -118,8 +120,8 @@ class narrow_nest {
       for (index query = 0; query < left.sums.rows; ++query) {
         const auto carry = normaliser::merge(left.seen[query], right.seen[query]);
         for (index i = 0; i < left.sums.columns; i += width) {
-          store(&left.sums(query, i), load(&left.sums(query, i)) * carry.left.value +
-                                          load(&right.sums(query, i)) * carry.right.value);
+          store(&left.sums(query, i), load(&left.sums(query, i)) * carry.left.value.low +
+                                          load(&right.sums(query, i)) * carry.right.value.low);
         }
       }
     }
@@ -128,7 +130,7 @@ class narrow_nest {
 
   FOVEAL_NOINLINE void write(const narrow_block& block, const partial_result& result) const {
     for (index query = 0; query < result.sums.rows; ++query) {
-      scale_row(result.sums, query, normaliser::finish(result.seen[query]).value);
+      scale_row(result.sums, query, normaliser::finish(result.seen[query]).value.low);
       const matrix<T> out = head_of(problem_.out, block.entry.batch, block.head_of(query));
       copy<T>(result.sums.some_rows(only(query)), out.some_rows(only(block.row_of(query))));
     }

@@ -23,7 +23,7 @@ class wide_nest {
     index head;
     range rows;
     matrix<T> queries, sums;  // [feature, query]
-    std::array<typename Problem::state, panel_vectors> seen;
+    typename Problem::state seen;
     bool started;
   };
 
@@ -33,7 +33,7 @@ class wide_nest {
         blocks_(problem.shape, width, tiles.query_block),
         tile_(tiles.key_tile),
         adjusts_by_row_(problem.has_table_of_pairs()),
-        buffers_(problem, round_up(tile_, lane_count<T>), width, tiles.threads.workers, space),
+        buffers_(problem, round_up(tile_, width), width, tiles.threads.workers, space),
         panels_(space, tiles.threads.workers, blocks_.most_panels()),
         packed_(space, tiles.threads.workers, blocks_.most_panels() * panel_size()) {}
 
@@ -85,14 +85,16 @@ class wide_nest {
   // Turns scores into weights, and returns each query's carry.
   std::array<T, width> weigh(const wide_block& block, panel& queries, const key_tile& live,
                              const matrix<T>& scores, const matrix<T>& weights) const {
-    std::array<T, width> carry;
-    if (adjusts_by_row_) adjust_by_row(block, queries, live, scores);
-    for (index lane = 0; lane < scores.columns; lane += lane_count<T>) {
-      const score_strip<T, along::queries> strip{scores.data + lane, weights.data + lane, scores.rows};
-      if (!adjusts_by_row_) strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + lane, live);
-      store(&carry[lane], take_in<normaliser>(queries.seen[lane / lane_count<T>], strip));
+    for (index key = 0; scores.columns <= lane_count<T> && key < scores.rows; ++key) {
+      store(scores.row(key) + lane_count<T>, batch<T>(0));  // The half that no product wrote.
     }
-    return carry;
+    const score_strip<T, along::queries> strip{scores.data, weights.data, scores.rows};
+    if (adjusts_by_row_) {
+      adjust_by_row(block, queries, live, scores);
+    } else {
+      strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin, live);
+    }
+    return to_array(take_in<normaliser>(queries.seen, strip));
   }
 
   // A table with a row for each query is read along its rows. Two transposes cost less than
@@ -102,25 +104,26 @@ class wide_nest {
     if constexpr (!Problem::weighting_type::has_modifier) {
       if (live.cover == coverage::full) return;
     }
-    const index keys = round_up(scores.rows, lane_count<T>);
+    const index keys = round_up(scores.rows, width);
     const matrix<T> by_key{scores.data, keys, round_up(scores.columns, lane_count<T>), width};
     const matrix<T> by_query{by_key.row(keys), by_key.columns, keys, keys};
     transpose<T>(by_key, by_query, 1);
     for (index query = 0; query < scores.columns; ++query) {
-      const score_strip<T, along::keys> strip{by_query.row(query), nullptr, keys / lane_count<T>};
+      const score_strip<T, along::keys> strip{by_query.row(query), nullptr, keys / width};
       strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + query, live);
     }
     transpose<T>(by_query, by_key, 1);
   }
 
   // Applies the last carry. Returns whether every result is finite.
-  static bool normalise(std::span<panel> panels) {
+  FOVEAL_KERNEL static bool normalise(std::span<panel> panels) {
     bool finite = true;
     for (const panel& done : panels) {
       const matrix<T>& sums = done.sums;
       if (!done.started) fill_with_zeros<T>({sums.data, sums.rows, width, width});
+      const auto [low, high] = normaliser::finish(done.seen).value;
       for (index lane = 0; lane < sums.columns; lane += lane_count<T>) {
-        const batch<T> carry = normaliser::finish(done.seen[lane / lane_count<T>]).value;
+        const batch<T> carry = lane == 0 ? low : high;
         const auto idle = lane_numbers<T>() >= T(sums.columns - lane);
         finite &= xsimd::all(scale_registers(sums.data + lane, sums.rows, width, carry) | idle);
       }

@@ -77,7 +77,7 @@ tiling wide_tiling(const geometry& shape, const schedule& wishes) {
   const index most = std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share,
                                         index{256}}),
                               panel_width<T>);
-  return {wish_or(wishes.key_tile, even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 4 * tile_rows)),
+  return {wish_or(wishes.key_tile, even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 8 * tile_rows)),
           wish_or(wishes.query_block, even_piece(group_queries, most, panel_width<T>)), 1, threads};
 }
 

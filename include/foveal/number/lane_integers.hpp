@@ -6,50 +6,52 @@
 #include <type_traits>
 
 #include "foveal/number/operations.hpp"
-#include "foveal/number/simd.hpp"
+#include "foveal/number/twin.hpp"
 
 namespace foveal::detail {
 
 // What is known of a register's lanes without looking at them.
 enum class spacing : int { unknown, even, uniform };
 
-// As many integers as there are lanes of T. Unless their spacing is unknown, lane i holds
+// As many integers as a panel of T is wide. Unless their spacing is unknown, lane i holds
 // first + i * step, which lets a lookup broadcast or load where it would gather. After inlining,
 // `spaced` and `step` are mostly constants, and whichever form goes unused is compiled away.
 template <class T>
 struct lane_integers {
   using word = xsimd::as_integer_t<T>;
 
-  batch<word> each;
+  twin_of<word> each;
   int first;
   int step;
   spacing spaced;
 
-  FOVEAL_INLINE lane_integers(batch<word> all, int start = 0, int by = 0, spacing known = spacing::unknown)
-      : each(all), first(start), step(by), spaced(known) {}
+  FOVEAL_INLINE lane_integers(const twin_of<word>& all, int start = 0, int by = 0, spacing known = spacing::unknown)
+      : each{all.low, all.high}, first(start), step(by), spaced(known) {}
 
   // Member by member: GCC loses track of the constants in a struct that is copied as bytes.
   // NOLINTBEGIN(modernize-use-equals-default,cert-oop54-cpp)
   FOVEAL_INLINE lane_integers(const lane_integers& other)
-      : each(other.each), first(other.first), step(other.step), spaced(other.spaced) {}
+      : each{other.each.low, other.each.high}, first(other.first), step(other.step), spaced(other.spaced) {}
 
   FOVEAL_INLINE lane_integers& operator=(const lane_integers& other) {
-    each = other.each, first = other.first, step = other.step, spaced = other.spaced;
+    each.low = other.each.low, each.high = other.each.high;
+    first = other.first, step = other.step, spaced = other.spaced;
     return *this;
   }
   // NOLINTEND(modernize-use-equals-default,cert-oop54-cpp)
 
   FOVEAL_INLINE static lane_integers uniform(int value) {
-    return {batch<word>(value), value, 0, spacing::uniform};
+    return {doubled(batch<word>(value)), value, 0, spacing::uniform};
   }
 
   FOVEAL_INLINE static lane_integers consecutive(int first) {
-    return {wrapping(op::add{}, batch<word>(first), lane_numbers<word>()), first, 1, spacing::even};
+    const batch<word> low = wrapping(op::add{}, batch<word>(first), lane_numbers<word>());
+    return {{low, wrapping(op::add{}, low, batch<word>(lane_count<T>))}, first, 1, spacing::even};
   }
 
   FOVEAL_INLINE bool is_uniform() const { return spaced == spacing::uniform; }
   FOVEAL_INLINE bool is_even() const { return spaced != spacing::unknown; }
-  FOVEAL_INLINE index last() const { return first + index{step} * (lane_count<T> - 1); }
+  FOVEAL_INLINE index last() const { return first + index{step} * (panel_width<T> - 1); }
 
   template <class Op>
   FOVEAL_INLINE static batch<word> wrapping(Op, batch<word> a, batch<word> b) {
@@ -87,28 +89,29 @@ FOVEAL_INLINE int on_one(op::maximum, int a, int b)     { return std::max(a, b);
 // clang-format on
 
 template <class T, class Op, class Word>
-FOVEAL_INLINE batch<Word> on_each(Op operation, batch<Word> a, batch<Word> b) {
+FOVEAL_INLINE twin_of<Word> on_each(Op operation, const twin_of<Word>& a, const twin_of<Word>& b) {
   if constexpr (op::one_of<Op, op::add, op::subtract, op::multiply>) {
-    return lane_integers<T>::wrapping(operation, a, b);
+    return {lane_integers<T>::wrapping(operation, a.low, b.low),
+            lane_integers<T>::wrapping(operation, a.high, b.high)};
   } else if constexpr (std::same_as<Op, op::minimum>) {
-    return xsimd::min(a, b);
+    return {xsimd::min(a.low, b.low), xsimd::min(a.high, b.high)};
   } else if constexpr (std::same_as<Op, op::maximum>) {
-    return xsimd::max(a, b);
+    return {xsimd::max(a.low, b.low), xsimd::max(a.high, b.high)};
   } else {
     auto left = to_array(a);
     const auto right = to_array(b);
     FOVEAL_VECTORIZE
-    for (int lane = 0; lane < lane_count<Word>; ++lane) {
+    for (int lane = 0; lane < panel_width<Word>; ++lane) {
       left[lane] = on_one(operation, static_cast<int>(left[lane]), static_cast<int>(right[lane]));
     }
-    return load(left.data());
+    return load_twin<Word>(left.data());
   }
 }
 
 // The lanes `each`, which are the greater (or lesser) of a and b. Where one of those wins in every
 // lane, they are spaced as it is.
 template <class T, class Word>
-FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, batch<Word> each, const lane_integers<T>& a,
+FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, const twin_of<Word>& each, const lane_integers<T>& a,
                                           const lane_integers<T>& b) {
   const bool a_wins = (a.first >= b.first) == greater;
   const bool crossed = (a.first >= b.first) != (a.last() >= b.last());
@@ -147,7 +150,7 @@ FOVEAL_INLINE lane_integers<T> apply(op::absolute, const lane_integers<T>& a) {
   // Still even if the lanes neither cross zero nor wrap around.
   const index reach = std::abs(a.last() - a.first);
   const bool known = a.is_even() && reach < 1 << 20 && std::size_t(first - reach) < 1 << 30;
-  return {xsimd::abs(a.each), first, a.first < 0 ? on_one(op::subtract{}, 0, a.step) : a.step,
+  return {{xsimd::abs(a.each.low), xsimd::abs(a.each.high)}, first, a.first < 0 ? on_one(op::subtract{}, 0, a.step) : a.step,
           known ? spacing::even : spacing::unknown};
 }
 

@@ -34,23 +34,25 @@ struct strided_run {
   }
 };
 
-// The offsets along one axis, lane by lane.
+// The offsets along one axis, as a function of the lane.
 template <class T>
 FOVEAL_INLINE auto offsets_along(const table_layout& source, int axis, const lane_integers<T>& at) {
-  using word = typename lane_integers<T>::word;
-  const auto last = static_cast<word>(std::min<index>(source.shape[axis] - 1, greatest_integer));
-  const auto inside = to_array(xsimd::max(xsimd::min(at.each, batch<word>(last)), batch<word>(0)));
-  const index stride = source.strides[axis], common = offset_along(source, axis, at.first);
-  return [=, uniform = at.is_uniform()](int lane) { return uniform ? common : inside[lane] * stride; };
+  using integers = lane_integers<T>;
+  const auto last = static_cast<int>(std::min<index>(source.shape[axis] - 1, greatest_integer));
+  const auto capped = integer_lanes::on_each<T>(op::minimum{}, at.each, integers::uniform(last).each);
+  const auto inside = integer_lanes::on_each<T>(op::maximum{}, capped, integers::uniform(0).each);
+  return [lanes = to_array(inside), stride = source.strides[axis], uniform = at.is_uniform(),
+          common = offset_along(source, axis, at.first)](int lane) {
+    return uniform ? common : lanes[lane] * stride;
+  };
 }
 
-template <class Lane, class Element, class... Index>
-FOVEAL_INLINE batch<Lane> gather(const table<Element>& source, const Index&... indices) {
-  return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
-    return [&](const auto&... offset) {
-      return by_lane<Lane>([&](int lane) { return source.data[(offset(lane) + ...)]; });
-    }(offsets_along(source, Axis, indices)...);
-  }(std::make_integer_sequence<int, sizeof...(Index)>{});
+template <class Lane, class Element, class... Offset>
+FOVEAL_INLINE twin_of<Lane> gather(const Element* data, const Offset&... offset) {
+  const auto half = [&](int first) {
+    return by_lane<Lane>([&](int lane) { return data[(offset(first + lane) + ...)]; });
+  };
+  return {half(0), half(lane_count<Lane>)};
 }
 
 template <class Element, class... Index>
@@ -62,19 +64,22 @@ FOVEAL_INLINE Element look_up_uniform(const table<Element>& source, const Index&
 }
 
 template <class Lane, class Element, class... Index>
-FOVEAL_INLINE batch<Lane> look_up_each(const table<Element>& source, const Index&... indices) {
+FOVEAL_INLINE twin_of<Lane> look_up_each(const table<Element>& source, const Index&... indices) {
   strided_run run;
   int axis = 0;
   (run.follow(source, axis++, indices), ...);
-  if (!run.exists) return gather<Lane>(source, indices...);
-  const Element* first = source.data + run.offset;
-  if (run.stride == 1) return load_as<Lane>(first);
-  if (run.stride == -1) {
-    const batch<Lane> ascending = load_as<Lane>(first - (lane_count<Lane> - 1));
-    return shuffled<backwards>(ascending, ascending);
+  if (run.exists) [[likely]] {
+    const Element* first = source.data + run.offset;
+    if (run.stride == 1) return load_twin<Lane>(first);
+    if (run.stride == 0) return doubled(batch<Lane>(static_cast<Lane>(*first)));
+    if (run.stride == -1) {
+      const auto [low, high] = load_twin<Lane>(first - (panel_width<Lane> - 1));
+      return {shuffled<backwards>(high, high), shuffled<backwards>(low, low)};
+    }
   }
-  if (run.stride == 0) return batch<Lane>(static_cast<Lane>(*first));
-  return by_lane<Lane>([&](int lane) { return first[lane * run.stride]; });
+  return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
+    return gather<Lane>(source.data, offsets_along(source, Axis, indices)...);
+  }(std::make_integer_sequence<int, sizeof...(Index)>{});
 }
 
 }  // namespace foveal::detail

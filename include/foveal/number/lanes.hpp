@@ -1,19 +1,67 @@
-// The SIMD reading: one register of pairs at a time, in precision T. This is the fused kernel.
+// The SIMD reading: one row of a panel at a time, in precision T. This is the fused kernel.
 #pragma once
 
-#include <limits>
-
+#include "foveal/number/lane_exponential.hpp"
 #include "foveal/number/lane_integers.hpp"
 #include "foveal/number/lane_lookup.hpp"
-#include "foveal/number/simd.hpp"
 
 namespace foveal::detail {
+
+// Operations on single registers of reals, truths and integer words.
+template <class T>
+struct register_operations {
+  using reals = batch<T>;
+  using truths = xsimd::batch_bool<T>;
+  using word = xsimd::as_integer_t<T>;
+  using words = batch<word>;
+
+  template <class Op, class... Register>
+  FOVEAL_INLINE static auto on(Op, Register... x) {
+    return Op::on(x...);
+  }
+
+  // The rest are those whose plain text does not serve registers.
+
+  template <op::comparison Op>
+  FOVEAL_INLINE static truths on(Op, words a, words b) {
+    return xsimd::batch_bool_cast<T>(Op::on(a, b));
+  }
+
+  FOVEAL_INLINE static truths on(op::invert, truths a) { return ~a; }
+
+  FOVEAL_INLINE static reals on(op::minimum, reals a, reals b) {
+    return xsimd::select((a < b) | xsimd::isnan(a), a, b);
+  }
+
+  FOVEAL_INLINE static reals on(op::maximum, reals a, reals b) {
+    return xsimd::select((a > b) | xsimd::isnan(a), a, b);
+  }
+
+  FOVEAL_INLINE static reals on(op::choose, truths c, reals a, reals b) { return xsimd::select(c, a, b); }
+
+  FOVEAL_INLINE static truths on(op::choose, truths c, truths a, truths b) { return (c & a) | (~c & b); }
+
+  FOVEAL_INLINE static words on(op::choose, truths c, words a, words b) {
+    return xsimd::select(xsimd::batch_bool_cast<word>(c), a, b);
+  }
+
+  FOVEAL_INLINE static words on(op::promote, truths a) { return on(op::choose{}, a, words(1), words(0)); }
+
+  FOVEAL_INLINE static reals on(op::promote, words a) { return xsimd::batch_cast<T>(a); }
+
+  FOVEAL_INLINE static words on(op::truncate, reals a) {
+    const reals least(least_integer);
+    const words whole = xsimd::batch_cast<word>(xsimd::select(xsimd::abs(a) < -least, a, reals(0)));
+    const words capped = on(op::choose{}, a >= -least, words(greatest_integer), whole);
+    return on(op::choose{}, a <= least, words(least_integer), capped);
+  }
+};
 
 template <class T>
 struct lanes {
   using precision = T;
-  using reals = batch<T>;
-  using truths = xsimd::batch_bool<T>;
+  using reals = twin_of<T>;
+  using truths = twin<xsimd::batch_bool<T>>;
   using integers = lane_integers<T>;
   using word = typename integers::word;
 
@@ -24,99 +72,50 @@ struct lanes {
   template <kind Kind>
   FOVEAL_INLINE static value<Kind> constant(arithmetic auto x) {
     if constexpr (Kind == kind::real) {
-      return reals(static_cast<T>(x));
+      return doubled(batch<T>(static_cast<T>(x)));
     } else if constexpr (Kind == kind::integer) {
       return integers::uniform(static_cast<int>(x));
     } else {
-      return truths(x);
+      return doubled(xsimd::batch_bool<T>(x));
     }
   }
 
   template <kind Kind, class Op, class... Operand>
-  FOVEAL_INLINE static value<Kind> apply(Op operation, const Operand&... operands) {
-    if constexpr (requires { special(operation, operands...); }) {
-      return special(operation, operands...);
-    } else if constexpr (Kind == kind::integer) {
-      return integer_lanes::apply(operation, operands...);
+  FOVEAL_INLINE static value<Kind> apply(Op operation, const Operand&... x) {
+    if constexpr (std::same_as<Op, op::falloff>) {
+      return exp_nonpositive(x...);
+    } else if constexpr (Kind == kind::integer && (std::same_as<Operand, integers> && ...)) {
+      return integer_lanes::apply(operation, x...);
     } else {
-      return Op::on(operands...);
+      using single = register_operations<T>;
+      const auto low = single::on(operation, registers_of(x).low...);
+      return twin<std::remove_const_t<decltype(low)>>{low, single::on(operation, registers_of(x).high...)};
     }
   }
 
   template <class Element, class... Index>
-  FOVEAL_INLINE static auto look_up(const table<Element>& source, const Index&... indices) {
+  FOVEAL_INLINE static value<kind_of_element<Element>> look_up(const table<Element>& source,
+                                                               const Index&... indices) {
     if constexpr (sizeof...(Index) > 0) {
-      using lane = std::conditional_t<std::floating_point<Element>, T, word>;
       if (!(indices.is_uniform() && ...)) {
-        return from_elements<Element>(look_up_each<lane>(source, indices...));
+        using lane = std::conditional_t<std::floating_point<Element>, T, word>;
+        const twin_of<lane> found = look_up_each<lane>(source, indices...);
+        if constexpr (std::same_as<Element, bool>) {
+          return apply<kind::truth>(op::greater{}, integers(found), integers::uniform(0));
+        } else {
+          return found;
+        }
       }
     }
-    return from_element(look_up_uniform(source, indices...));
+    return constant<kind_of_element<Element>>(look_up_uniform(source, indices...));
   }
 
  private:
-  FOVEAL_INLINE static reals from_element(T x) { return reals(x); }
-  FOVEAL_INLINE static integers from_element(int x) { return integers::uniform(x); }
-  FOVEAL_INLINE static truths from_element(bool x) { return from_elements<bool>(batch<word>(x)); }
-
-  template <class Element, class Lane>
-  FOVEAL_INLINE static value<kind_of_element<Element>> from_elements(batch<Lane> x) {
-    if constexpr (std::same_as<Element, bool>) {
-      return xsimd::batch_bool_cast<T>(x > batch<Lane>(0));
-    } else {
-      return {x};
-    }
+  template <class Register>
+  FOVEAL_INLINE static const twin<Register>& registers_of(const twin<Register>& x) {
+    return x;  // NOLINT(bugprone-return-const-ref-from-parameter): read within one expression.
   }
-
-  // The operations whose plain text does not serve registers.
-
-  template <op::comparison Op>
-  FOVEAL_INLINE static truths special(Op, const integers& a, const integers& b) {
-    return xsimd::batch_bool_cast<T>(Op::on(a.each, b.each));
-  }
-
-  FOVEAL_INLINE static truths special(op::invert, const truths& a) { return ~a; }
-
-  FOVEAL_INLINE static reals special(op::minimum, const reals& a, const reals& b) {
-    return xsimd::select((a < b) | xsimd::isnan(a), a, b);
-  }
-
-  FOVEAL_INLINE static reals special(op::maximum, const reals& a, const reals& b) {
-    return xsimd::select((a > b) | xsimd::isnan(a), a, b);
-  }
-
-  FOVEAL_INLINE static reals special(op::falloff, const reals& a) { return exp_nonpositive(a); }
-
-  FOVEAL_INLINE static reals special(op::choose, const truths& c, const reals& a, const reals& b) {
-    return xsimd::select(c, a, b);
-  }
-
-  FOVEAL_INLINE static truths special(op::choose, const truths& c, const truths& a,
-                                      const truths& b) {
-    return (c & a) | (~c & b);
-  }
-
-  FOVEAL_INLINE static integers special(op::choose, const truths& c, const integers& a,
-                                        const integers& b) {
-    return {xsimd::select(xsimd::batch_bool_cast<word>(c), a.each, b.each)};
-  }
-
-  FOVEAL_INLINE static integers special(op::promote, const truths& a) {
-    return special(op::choose{}, a, integers::uniform(1), integers::uniform(0));
-  }
-
-  FOVEAL_INLINE static reals special(op::promote, const integers& a) {
-    return xsimd::batch_cast<T>(a.each);
-  }
-
-  FOVEAL_INLINE static integers special(op::truncate, const reals& a) {
-    const reals least(least_integer);
-    const truths fits = xsimd::abs(a) < -least;
-    const integers whole{xsimd::batch_cast<word>(xsimd::select(fits, a, reals(0)))};
-    const integers capped =
-        special(op::choose{}, a >= -least, integers::uniform(greatest_integer), whole);
-    return special(op::choose{}, a <= least, integers::uniform(least_integer), capped);
-  }
+  FOVEAL_INLINE static const twin_of<word>& registers_of(const integers& x) { return x.each; }
 };
 
 }  // namespace foveal::detail

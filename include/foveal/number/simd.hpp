@@ -3,7 +3,6 @@
 
 #include <array>
 #include <concepts>
-#include <numbers>
 
 #include <xsimd/xsimd.hpp>
 
@@ -52,13 +51,6 @@ FOVEAL_INLINE batch<T> load_as(const From* from) {
 template <class T>
 FOVEAL_INLINE batch<T> lane_numbers() {
   return by_lane<T>([](int lane) { return lane; });
-}
-
-template <class T>
-FOVEAL_INLINE std::array<T, lane_count<T>> to_array(batch<T> values) {
-  std::array<T, lane_count<T>> result;
-  store(result.data(), values);
-  return result;
 }
 
 template <class T>
@@ -129,31 +121,6 @@ FOVEAL_INLINE batch<T> sum_each(batch<T>* rows) {
     }
     return sum_each<T, Count / 2>(rows);
   }
-}
-
-// exp(x) for x <= 0, as 2^n * 2^r with |r| <= 1/2. Exactly 1 at 0, and exactly 0 below -88.
-// The relative error is under 3e-7 + 2e-8 |x| where there is FMA.
-FOVEAL_INLINE batch<float> exp_nonpositive(batch<float> x) {
-  using vector = batch<float>;
-  const vector log2e(std::numbers::log2e_v<float>);
-  // Adding this rounds to an integer, and leaves n's biased exponent in the low bits.
-  const vector rounder(0x1.8p23F + 127);
-
-  x = at_least(x, vector(-88));
-  const vector biased = xsimd::fma(x, log2e, rounder);
-  const vector r = xsimd::fms(x, log2e, biased - rounder);
-  vector series(0.00132647273F);
-  series = xsimd::fma(series, r, vector(0.00967151299F));
-  series = xsimd::fma(series, r, vector(0.0555073358F));
-  series = xsimd::fma(series, r, vector(0.240222424F));
-  series = xsimd::fma(series, r, vector(0.693147004F));
-  series = xsimd::fma(series, r, vector(1));
-  return series * xsimd::bitwise_cast<float>(xsimd::bitwise_cast<std::uint32_t>(biased) << 23);
-}
-
-template <std::same_as<double> T>
-FOVEAL_INLINE batch<T> exp_nonpositive(batch<T> x) {
-  return xsimd::exp(x);
 }
 
 }  // namespace foveal::detail

@@ -1,0 +1,30 @@
+# Finds the header-only dependencies. Shared by the build and by the installed package.
+
+set(FOVEAL_HEADER_LIBRARIES xsimd xtensor xtl hana)
+
+# Sets `result` to the include folder of an installed copy that is new enough, or to nothing.
+# Further arguments are prefixes to look in first.
+function(foveal_find_headers library result)
+  list(PREPEND CMAKE_PREFIX_PATH ${ARGN})
+  set(folder "")
+  if(library STREQUAL hana)
+    # Hana's own package wants other Boost targets; its headers need none of them.
+    find_path(hana_folder boost/hana/tuple.hpp NO_CACHE)
+    if(hana_folder)
+      set(folder "${hana_folder}")
+    endif()
+  else()
+    # xsimd's package accepts only its own major version.
+    set(xsimd_versions 14 13.2)
+    set(xtensor_versions 0.27)
+    set(xtl_versions 0.8)
+    foreach(version IN LISTS ${library}_versions)
+      find_package(${library} ${version} CONFIG QUIET)
+      if(${library}_FOUND)
+        get_target_property(folder ${library} INTERFACE_INCLUDE_DIRECTORIES)
+        break()
+      endif()
+    endforeach()
+  endif()
+  set(${result} "${folder}" PARENT_SCOPE)
+endfunction()

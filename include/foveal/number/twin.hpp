@@ -1,0 +1,50 @@
+// Two registers side by side: one row of a panel. Lambdas run on both at once, which halves their
+// scalar work and gives the processor two independent chains.
+#pragma once
+
+#include <array>
+
+#include "foveal/number/simd.hpp"
+
+namespace foveal::detail {
+
+template <class Register>
+struct twin {
+  Register low, high;
+};
+
+template <class T>
+using twin_of = twin<batch<T>>;
+
+template <class T>
+inline constexpr index panel_width = 2 * lane_count<T>;
+
+template <class Function, class... Register>
+FOVEAL_INLINE auto on_halves(Function function, const twin<Register>&... x) {
+  return twin<decltype(function(x.low...))>{function(x.low...), function(x.high...)};
+}
+
+template <class Register>
+FOVEAL_INLINE twin<Register> doubled(Register x) {
+  return {x, x};
+}
+
+template <class T, class From>
+FOVEAL_INLINE twin_of<T> load_twin(const From* from) {
+  return {load_as<T>(from), load_as<T>(from + lane_count<T>)};
+}
+
+template <class T>
+FOVEAL_INLINE void store(T* to, const twin_of<T>& values) {
+  store(to, values.low);
+  store(to + lane_count<T>, values.high);
+}
+
+template <class T>
+FOVEAL_INLINE std::array<T, panel_width<T>> to_array(const twin_of<T>& values) {
+  std::array<T, panel_width<T>> result;
+  store(result.data(), values);
+  return result;
+}
+
+}  // namespace foveal::detail
