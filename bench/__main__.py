@@ -35,6 +35,7 @@ class Outcome:
 
 
 def show(text: str) -> None:
+    """One line of progress, rewritten in place on a terminal."""
     if sys.stderr.isatty():
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
 
@@ -47,7 +48,7 @@ def require_agreement(ours: Contender, others: list[Contender]) -> None:
             sys.exit(f"{other.name} differs from Foveal by {error:.1e}")
 
 
-def measure(row: Row, threads: int, rounds: int, flops: float, bandwidth: float) -> Outcome:
+def measure(row: Row, threads: int, rounds: int, flops: float) -> Outcome:
     show(f"{row.name}: preparing the peers")
     case = Case(row)
     ours = [made for made in (foveal(case), foveal(case, as_lambda=True)) if made]
@@ -60,9 +61,8 @@ def measure(row: Row, threads: int, rounds: int, flops: float, bandwidth: float)
     times = ", ".join(f"{name} {time * 1e3:.4g}" for name, time in seconds.items())
     print(f"{row.name} (ms): {times}", flush=True)
     peer = min((peer.name for peer in peers), key=seconds.__getitem__)
-    # Keys and values that fit in cache are not bound by memory.
-    streamed = case.key_value_bytes() if case.key_value_bytes() > 32 << 20 else 0
-    limit = max(case.flops() / flops, streamed / bandwidth)
+    size = case.key_value_bytes()
+    limit = max(case.flops() / flops, size / limits.bytes_per_second(size))
     return Outcome(row, seconds["Foveal"], peer, seconds[peer], limit)
 
 
@@ -88,11 +88,9 @@ def main() -> None:
     arguments = parser.parse_args()
     threads = int(os.environ["OMP_NUM_THREADS"])
 
-    flops, bandwidth = limits.flops_per_second(), limits.bytes_per_second()
+    flops, bandwidth = limits.flops_per_second(), limits.bytes_per_second(512 << 20)
     print(f"{threads} threads: {flops / 1e9:.0f} GFLOP/s FMA peak, {bandwidth / 1e9:.1f} GB/s read")
-    outcomes = [
-        measure(row, threads, arguments.rounds, flops, bandwidth) for row in arguments.rows or ROWS
-    ]
+    outcomes = [measure(row, threads, arguments.rounds, flops) for row in arguments.rows or ROWS]
     print("\n| Row | Foveal ms | Fastest peer | Peer ms | Ratio | Target | Share of limit |")
     print("|---|--:|---|--:|--:|--:|--:|")
     print(*(outcome.line() for outcome in outcomes), sep="\n")

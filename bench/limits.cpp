@@ -49,7 +49,8 @@ float read_all(const float* data, std::size_t count) {
     for (std::size_t block = 0; block < half / step; ++block) {
 #pragma GCC unroll 12
       for (std::size_t i = 0; i < chains; ++i) {
-        sums[i] += floats::load_unaligned(data + i % 2 * half + block * step + i / 2 * floats::size);
+        sums[i] +=
+            floats::load_unaligned(data + i % 2 * half + block * step + i / 2 * floats::size);
       }
     }
     sum += total(sums);

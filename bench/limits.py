@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bench.foveal_side import library
+from bench.rows import aligned
 
 
 def best_rate(work: Callable[[], float], runs: int) -> float:
@@ -23,8 +24,9 @@ def flops_per_second() -> float:
     return best_rate(lambda: library().multiply_add(*arguments), 100)
 
 
-def bytes_per_second() -> float:
-    data = np.ones(1 << 27, np.float32)
+def bytes_per_second(size: int) -> float:
+    """Reading `size` bytes again and again, so with whatever help the caches give at that size."""
+    data = aligned(np.ones(size // 4, np.float32))
 
     def read() -> float:
         library().read_all(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(data.size))

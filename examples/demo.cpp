@@ -13,12 +13,13 @@ constexpr auto decay = modify(
     input<"slopes">);
 constexpr auto same_document =
     mask([](auto at, auto doc) { return doc(at.query) == doc(at.key); }, input<"doc", int>);
-constexpr auto mine = weight(softcap(30), decay, causal && same_document) | aggregate();
+constexpr auto mine = weight(softcap(30), decay, causal&& same_document) | aggregate();
 
 double milliseconds(const auto& work) {
   const auto start = std::chrono::steady_clock::now();
   work();
-  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 int main() try {

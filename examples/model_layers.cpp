@@ -40,7 +40,8 @@ bool reproduces(const fs::path& folder) {
               << " from reference\n";
     return error < 1e-5;
   };
-  return folder.filename().string().starts_with("gpt2") ? compare(gpt2(load)) : compare(smollm2(load));
+  return folder.filename().string().starts_with("gpt2") ? compare(gpt2(load))
+                                                        : compare(smollm2(load));
 }
 
 int main(int count, char** arguments) try {

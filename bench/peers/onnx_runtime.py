@@ -162,5 +162,9 @@ def contenders(case: Case, threads: int) -> Iterator[Contender]:
         yield multi_head(case, threads)
     causal = row.variant in ("causal", "window", "softcap")
     decoding = row.variant == "plain" and row.queries == 1
-    if (causal or decoding) and row.dim % 8 == 0 and (row.batch == 1 or row.queries in (1, row.keys)):
+    if (
+        (causal or decoding)
+        and row.dim % 8 == 0
+        and (row.batch == 1 or row.queries in (1, row.keys))
+    ):
         yield grouped(case, threads)

@@ -6,8 +6,8 @@
 #endif
 
 #if defined(__x86_64__) && !(defined(__AVX2__) && defined(__FMA__)) && !defined(FOVEAL_PORTABLE)
-#pragma message(                                                              \
-    "Foveal runs several times slower without AVX2 and FMA: compile with "    \
+#pragma message(                                                           \
+    "Foveal runs several times slower without AVX2 and FMA: compile with " \
     "-march=native, or define FOVEAL_PORTABLE to accept that.")
 #endif
 

@@ -21,8 +21,8 @@ inline constexpr kind kind_of_element = std::same_as<T, bool> ? kind::truth
 
 // How a table of some kind is held while a pipeline of precision T runs.
 template <kind Kind, class T>
-using element_for = std::conditional_t<Kind == kind::real, T,
-                                       std::conditional_t<Kind == kind::integer, int, bool>>;
+using element_for =
+    std::conditional_t<Kind == kind::real, T, std::conditional_t<Kind == kind::integer, int, bool>>;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr int least_integer = std::numeric_limits<std::int32_t>::min();

@@ -35,7 +35,8 @@ class phrase {
   FOVEAL_COLD phrase(const char* text) : text_(text) {}
   FOVEAL_COLD phrase(std::string_view text) : text_(text) {}
   FOVEAL_COLD phrase(const std::string& text) : text_(text) {}
-  FOVEAL_COLD phrase(std::integral auto number) : digits_(19), number_(static_cast<double>(number)) {}
+  FOVEAL_COLD phrase(std::integral auto number)
+      : digits_(19), number_(static_cast<double>(number)) {}
   FOVEAL_COLD phrase(double number) : digits_(7), number_(number) {}
   FOVEAL_COLD phrase(std::span<const std::ptrdiff_t> list) : list_(list) {}
 

@@ -13,7 +13,8 @@ namespace detail {
 FOVEAL_NOINLINE inline void check_view(const void* data, const dimensions& shape,
                                        const dimensions& strides) {
   if (shape.rank() != strides.rank()) {
-    refuse({"a view has shape ", shape, " and strides ", strides, "; expected one stride for each axis"});
+    refuse({"a view has shape ", shape, " and strides ", strides,
+            "; expected one stride for each axis"});
   }
   if (element_count(shape) > 0 && data == nullptr) {
     refuse({"a view of shape ", shape, " has a null pointer; expected its elements"});

@@ -14,9 +14,7 @@ namespace detail {
 inline constexpr index cache_line = 64;
 
 struct aligned_delete {
-  void operator()(void* memory) const {
-    ::operator delete(memory, std::align_val_t{cache_line});
-  }
+  void operator()(void* memory) const { ::operator delete(memory, std::align_val_t{cache_line}); }
 };
 
 template <class T>

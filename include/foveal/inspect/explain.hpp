@@ -30,14 +30,11 @@ std::string loop_nest_of(const attention_step<Rotation, Weighting>&) {
   const std::string_view normaliser = Weighting::normaliser::name;
   return sentence(
       {"  parallel for each block of queries (few queries: each stretch of keys, then merge)\n",
-       "    ", rotate, "scale and pack q\n",
-       "    for each tile of keys", Weighting::has_mask ? " that the mask's intervals leave alive\n" : "\n",
-       "      ", rotate, "read k\n",
-       "      s = k q\n",
-       Weighting::has_modifier ? "      modify s\n" : "",
+       "    ", rotate, "scale and pack q\n", "    for each tile of keys",
+       Weighting::has_mask ? " that the mask's intervals leave alive\n" : "\n", "      ", rotate,
+       "read k\n", "      s = k q\n", Weighting::has_modifier ? "      modify s\n" : "",
        Weighting::has_mask ? "      mask s, if the tile is partial\n" : "",
-       "      w, carry = ", normaliser, ".update(s)\n",
-       "      x = x * carry + v w\n",
+       "      w, carry = ", normaliser, ".update(s)\n", "      x = x * carry + v w\n",
        "    x = x * ", normaliser, ".finish()\n"});
 }
 
@@ -56,9 +53,9 @@ std::string explain(const pipeline<Engine, Stages...>& stages) {
         stages.stages, [&](std::string_view rule) { rewrites += sentence({"  ", rule, "\n"}); });
     text += "rewrites\n" + (rewrites.empty() ? "  none\n" : rewrites) + "loop nest\n";
     hana::for_each(steps, [&](const auto& step) { text += loop_nest_of(step); });
-    return text + sentence({"instruction set\n  ", xsimd::default_arch::name(), ", ",
-                            lane_count<float>, " float lanes, ", default_thread_count(),
-                            " threads\n"});
+    return text +
+           sentence({"instruction set\n  ", xsimd::default_arch::name(), ", ", lane_count<float>,
+                     " float lanes, ", default_thread_count(), " threads\n"});
   }
 }
 

@@ -71,8 +71,8 @@ template <class Parts>
 std::string formula_of(const weight_stage<Parts>& stage) {
   const auto weighting = sorted_by_role(stage.parts);
   const position<symbols> at = symbolic_position();
-  std::string text =
-      "  s = dot(q, k) * " + read_symbolically(weighting.score, named("dim")).within(symbol::atom) + "\n";
+  std::string text = "  s = dot(q, k) * " +
+                     read_symbolically(weighting.score, named("dim")).within(symbol::atom) + "\n";
   hana::for_each(weighting.modifiers, [&](const auto& modifier) {
     text += "  s = " + read_symbolically(modifier, named<kind::real>("s"), at).text + "\n";
   });

@@ -54,7 +54,8 @@ class angle_table {
         if (layout_ == pairing::halves) {
           turn_row<1>(x + begin, y + begin, pairs_, coarse, fine(step).from(begin), pairs.size());
         } else {
-          turn_row<2>(x + 2 * begin, y + 2 * begin, 1, coarse, fine(step).from(begin), pairs.size());
+          turn_row<2>(x + 2 * begin, y + 2 * begin, 1, coarse, fine(step).from(begin),
+                      pairs.size());
         }
       }
     }

@@ -39,9 +39,10 @@ struct live_keys {
     while (!keys.empty()) {
       if (const key_tile found = trimmed(keys.piece(0, tile))) return found;
       keys.begin += tile;
-      keys.begin += tile * dead_pieces(divide_up(keys.size(), tile), [&](range some) {
-        return range{keys.piece(some.begin, tile).begin, keys.piece(some.end - 1, tile).end};
-      });
+      keys.begin +=
+          tile * dead_pieces(divide_up(keys.size(), tile), [&](range some) {
+            return range{keys.piece(some.begin, tile).begin, keys.piece(some.end - 1, tile).end};
+          });
     }
     return {};
   }
@@ -77,9 +78,12 @@ struct live_keys {
   key_tile trimmed_partial(const range tile) const {
     range keys = tile;
     const auto from_front = [&](range some) { return some.shifted(keys.begin); };
-    const auto from_back = [&](range some) { return range{keys.end - some.end, keys.end - some.begin}; };
+    const auto from_back = [&](range some) {
+      return range{keys.end - some.end, keys.end - some.begin};
+    };
     if (is_dead(from_front(only(0)))) keys.begin += dead_pieces(keys.size(), from_front);
-    if (!keys.empty() && is_dead(from_back(only(0)))) keys.end -= dead_pieces(keys.size(), from_back);
+    if (!keys.empty() && is_dead(from_back(only(0))))
+      keys.end -= dead_pieces(keys.size(), from_back);
     if (keys.empty()) return {};
     // An edge that slopes like the diagonal crosses as many keys as there are rows.
     const range middle{keys.begin + rows.size(), keys.end - rows.size()};

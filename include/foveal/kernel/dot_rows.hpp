@@ -12,7 +12,7 @@ namespace foveal::detail {
 // to whole registers: queries and keys with zeros. The padding of the scores repeats the last key.
 template <class T>
 FOVEAL_KERNEL void dot_rows(const matrix<const T> queries, const matrix<const T> keys,
-                              const matrix<T> scores, prefetcher& ahead) {
+                            const matrix<T> scores, prefetcher& ahead) {
   constexpr index width = lane_count<T>;
   for (index first = 0; first < keys.rows; first += width) {
     const T* key_rows[width];

@@ -55,9 +55,9 @@ class fault_check {
     final_score(problem_.weighting, position<scalars>(entry, head, row, column), [&] {
       const auto query =
           problem_.queries.tile(entry.batch, head, only(row), entry.query_offset, rows_, false);
-      const auto key = problem_.keys.tile(entry.batch, head / problem_.shape.group(), only(column),
-                                          entry.key_offset, rows_ + problem_.keys.staged_stride(),
-                                          false);
+      const auto key =
+          problem_.keys.tile(entry.batch, head / problem_.shape.group(), only(column),
+                             entry.key_offset, rows_ + problem_.keys.staged_stride(), false);
       double dot = 0;
       for (index i = 0; i < query.columns; ++i) dot += double{query(0, i)} * key(0, i);
       return dot * problem_.weighting.score;

@@ -34,7 +34,7 @@ FOVEAL_NOINLINE void fill_with_zeros(const matrix<T> to) {
 // Scales `count` registers that lie `stride` apart. Returns the lanes that are finite in all.
 template <class T>
 FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index stride,
-                                                     batch<T> factor) {
+                                                   batch<T> factor) {
   xsimd::batch_bool<T> finite(true);
   for (index i = 0; i < count; ++i) {
     const batch<T> scaled = load(first + i * stride) * factor;

@@ -59,7 +59,7 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
 // 8 rows run as 4 + 4, not 6 + 2, and the smallest tiles serve any fewer rows too.
 template <class T>
 FOVEAL_KERNEL void multiply_panel(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
-                                    const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
+                                  const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
   matrix<const T> a = whole_a, b = whole_b;
   matrix<T> c = whole_c;
   while (a.rows > 8 || a.rows == tile_rows) {
@@ -77,8 +77,9 @@ FOVEAL_KERNEL void multiply_panel(const matrix<const T>& whole_a, const matrix<c
 }
 
 template <class T>
-FOVEAL_KERNEL void multiply_half_panel(const matrix<const T>& whole_a, const matrix<const T>& whole_b,
-                                         const matrix<T>& whole_c, const T* carry, prefetcher& ahead) {
+FOVEAL_KERNEL void multiply_half_panel(const matrix<const T>& whole_a,
+                                       const matrix<const T>& whole_b, const matrix<T>& whole_c,
+                                       const T* carry, prefetcher& ahead) {
   constexpr int most = 8;
   matrix<const T> a = whole_a, b = whole_b;
   matrix<T> c = whole_c;

@@ -34,9 +34,11 @@ class narrow_nest {
         tile_(round_up(std::min(tiles.key_tile, problem.shape.keys), panel_width<T>)),
         run_(std::max<index>(run_bytes / (problem.shape.value_dim * index{sizeof(T)}), 16)),
         buffers_(problem, tile_, blocks_.most_queries(), tiles.threads.workers, space),
-        queries_(space, tiles.threads.workers, blocks_.most_queries() * problem.queries.staged_stride()),
+        queries_(space, tiles.threads.workers,
+                 blocks_.most_queries() * problem.queries.staged_stride()),
         seen_(space, is_split() ? tasks() : tiles.threads.workers, blocks_.most_queries()),
-        sums_(space, is_split() ? tasks() : tiles.threads.workers, blocks_.most_queries() * sums_stride()),
+        sums_(space, is_split() ? tasks() : tiles.threads.workers,
+              blocks_.most_queries() * sums_stride()),
         folded_(space, is_split() ? blocks_.blocks() : 0, 1) {
     for (index block = 0; is_split() && block < blocks_.blocks(); ++block) {
       std::construct_at(folded_[block], 0);
@@ -74,7 +76,8 @@ class narrow_nest {
     for (key_tile tile = visible.first_tile(block.keys, tile_), next; tile; tile = next) {
       next = visible.first_tile({tile.end_untrimmed, block.keys.end}, tile_);
       ask_for_keys(ahead, block, tile.keys, next ? block : coming, next ? next.keys : coming.keys);
-      const auto [keys, values, safe_values, scores_at, weights_at] = load_tile(worker, block, tile, guarded);
+      const auto [keys, values, safe_values, scores_at, weights_at] =
+          load_tile(worker, block, tile, guarded);
       const matrix<T> scores{scores_at, queries.rows, keys.rows, tile_};
       const matrix<T> weights{weights_at, queries.rows, keys.rows, tile_};
 
@@ -82,7 +85,8 @@ class narrow_nest {
       weigh(block, tile, scores, weights, result);
       add_product(weights, safe_values, result.sums, ahead);
       if (guarded == guard::on) {
-        add_non_finite_part<T>(values, scores.transposed(), weights.transposed(), result.sums.transposed());
+        add_non_finite_part<T>(values, scores.transposed(), weights.transposed(),
+                               result.sums.transposed());
       }
     }
   }
@@ -92,10 +96,14 @@ class narrow_nest {
              const matrix<T>& weights, const partial_result& result) const {
     const index padded = round_up(scores.columns, panel_width<T>);
     for (index query = 0; query < scores.rows; ++query) {
-      const score_strip<T, along::keys> strip{scores.row(query), weights.row(query), padded / panel_width<T>};
-      const auto pad = [&](T with) { std::fill(strip.scores + scores.columns, strip.scores + padded, with); };
+      const score_strip<T, along::keys> strip{scores.row(query), weights.row(query),
+                                              padded / panel_width<T>};
+      const auto pad = [&](T with) {
+        std::fill(strip.scores + scores.columns, strip.scores + padded, with);
+      };
       pad(0);
-      strip.adjust(problem_.weighting, block.entry, block.head_of(query), block.row_of(query), tile);
+      strip.adjust(problem_.weighting, block.entry, block.head_of(query), block.row_of(query),
+                   tile);
       pad(-std::numeric_limits<T>::infinity());
       scale_row(result.sums, query, take_in<normaliser>(result.seen[query], strip).low);
     }
@@ -148,13 +156,16 @@ class narrow_nest {
   }
 
   // Lanes run along the features here, so only whole registers can be read in place.
-  loaded_tile<T> load_tile(int worker, const narrow_block& block, const key_tile& tile, guard guarded) const {
-    return buffers_.load(worker, block.entry, block.key_head, tile.keys, guarded, [](const auto& source) {
-      return source.tensor.strides[3] != 1 || source.dim() % width != 0;
-    });
+  loaded_tile<T> load_tile(int worker, const narrow_block& block, const key_tile& tile,
+                           guard guarded) const {
+    return buffers_.load(worker, block.entry, block.key_head, tile.keys, guarded,
+                         [](const auto& source) {
+                           return source.tensor.strides[3] != 1 || source.dim() % width != 0;
+                         });
   }
 
-  // The queue runs one run ahead of the reading: the rest of K, then V, then the start of the next K.
+  // The queue runs one run ahead of the reading: the rest of K, then V, then the start of the next
+  // K.
   void ask_for_keys(prefetcher& ahead, const narrow_block& block, range keys,
                     const narrow_block& owner, range next) const {
     const range rest{keys.piece(0, run_).end, keys.end};
@@ -176,7 +187,8 @@ class narrow_nest {
 
   // An unsplit result is written at once, so then each worker reuses one.
   partial_result partial(index slot, const narrow_block& block) const {
-    return {seen_[slot], {sums_[slot], block.queries.size(), problem_.shape.value_dim, sums_stride()}};
+    return {seen_[slot],
+            {sums_[slot], block.queries.size(), problem_.shape.value_dim, sums_stride()}};
   }
 
   bool is_split() const { return blocks_.splits() > 1; }

@@ -1,5 +1,6 @@
 // A queue of memory that is about to be read, asked for a few lines at a time between products.
-// Asking for all of it at once would fill the core's miss queue, and stall it as long as not asking.
+// Asking for all of it at once would fill the core's miss queue, and stall it as long as not
+// asking.
 #pragma once
 
 #include <array>

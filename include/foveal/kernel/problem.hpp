@@ -30,7 +30,7 @@ struct attention_problem {
     const auto inspect = [&](const table_layout& table) {
       const int row = table.shape.rank() - 2;
       found |= row >= 0 && table.shape[row] >= shape.queries && table.shape.back() >= shape.keys &&
-                      table.strides[row] > 1 && table.strides.back() == 1;
+               table.strides[row] > 1 && table.strides.back() == 1;
     };
     for_each_operand(weighting.modifiers, inspect);
     for_each_operand(weighting.masks, inspect);

@@ -166,7 +166,8 @@ class projection_nest {
     const auto ask = [&](const auto& patch, range, range) { ahead.add(patch); };
     const range next_block = range{tokens.end, problem_.tokens()}.piece(0, token_block_);
     for_each_patch(problem_.out, tokens, outputs, ask);
-    for_each_patch(problem_.in, next_block.piece(task % block_tasks_, divide_up(token_block_, block_tasks_)),
+    for_each_patch(problem_.in,
+                   next_block.piece(task % block_tasks_, divide_up(token_block_, block_tasks_)),
                    {0, weights_.inputs()}, ask);
   }
 

@@ -1,4 +1,5 @@
-// A run of score rows, each one panel wide, and the verbs that modifiers, masks and normalisers act on it with.
+// A run of score rows, each one panel wide, and the verbs that modifiers, masks and normalisers act
+// on it with.
 #pragma once
 
 #include "foveal/kernel/coverage.hpp"
@@ -73,18 +74,18 @@ struct score_strip {
 
   // Everything is copied in, so the compiler knows that storing a score changes none of it.
   template <class Part>
-  FOVEAL_KERNEL static void rewrite(T* const scores, const range chosen,
-                                                     const Part& shared_part, const place& where_from) {
+  FOVEAL_KERNEL static void rewrite(T* const scores, const range chosen, const Part& shared_part,
+                                    const place& where_from) {
     using integers = lane_integers<T>;
     using whole = integer<lanes<T>>;
     const Part part = shared_part;
     const place first = where_from;
     const whole queries(Lanes == along::queries ? integers::consecutive(first.row)
-                                             : integers::uniform(first.row));
+                                                : integers::uniform(first.row));
     for (index i = chosen.begin; i < chosen.end; ++i) {
       const auto column = static_cast<int>(first.column + i * keys_per_row);
       const whole keys(Lanes == along::keys ? integers::consecutive(column)
-                                               : integers::uniform(column));
+                                            : integers::uniform(column));
       const position<lanes<T>> at(first.entry, first.head, queries, keys);
       const reals score(load_twin<T>(scores + i * width));
       if constexpr (plays<Part, role::mask>) {

@@ -11,8 +11,8 @@ struct loaded_tile {
   matrix<const T> keys;
   matrix<const T> values;
   matrix<const T> safe_values;  // Under the guard, only their finite part.
-  T* scores;  // Followed by as much room again.
-  T* weights;  // The same memory as the scores, except under the guard.
+  T* scores;                    // Followed by as much room again.
+  T* weights;                   // The same memory as the scores, except under the guard.
 };
 
 template <class Problem>
@@ -32,7 +32,8 @@ class tile_buffers {
   loaded_tile<T> load(int worker, const frame& entry, index key_head, range keys, guard guarded,
                       const auto& must_stage) const {
     const auto read = [&](const auto& source, T* staging) {
-      return source.tile(entry.batch, key_head, keys, entry.key_offset, staging, must_stage(source));
+      return source.tile(entry.batch, key_head, keys, entry.key_offset, staging,
+                         must_stage(source));
     };
     const matrix<const T> values = read(problem_.values, values_[worker]);
     loaded_tile<T> tile{read(problem_.keys, keys_[worker]), values, values, scores_[worker],

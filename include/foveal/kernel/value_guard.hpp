@@ -18,7 +18,8 @@ enum class guard : bool { off, on };
 // A copy of `values`, padded to whole registers, with zero in place of whatever is not finite.
 template <class T>
 FOVEAL_COLD matrix<const T> finite_part(const matrix<const T> values, T* room) {
-  const matrix<T> finite{room, values.rows, values.columns, round_up(values.columns, lane_count<T>)};
+  const matrix<T> finite{room, values.rows, values.columns,
+                         round_up(values.columns, lane_count<T>)};
   for (index key = 0; key < finite.rows; ++key) {
     for (index i = 0; i < finite.row_stride; ++i) {
       finite(key, i) = i < values.columns && std::isfinite(values(key, i)) ? values(key, i) : 0;

@@ -38,8 +38,8 @@ class wide_blocks {
     const range heads = range{0, shape_.heads}.piece(key_head, group_);
     const range rows{panels.begin / group_ * width_,
                      std::min(divide_up(panels.end, group_) * width_, shape_.queries)};
-    return {shape_.frame_of(group / shape_.key_heads), key_head, heads, rows,
-            heads.begin + panels.begin % group_, panels.size()};
+    return {shape_.frame_of(group / shape_.key_heads), key_head,     heads, rows,
+            heads.begin + panels.begin % group_,       panels.size()};
   }
 
   // Calls visit(number, head, rows) for the first `count` panels of a block.

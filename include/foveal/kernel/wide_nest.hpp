@@ -62,7 +62,8 @@ class wide_nest {
     for (key_tile tile = visible.first_tile(all_keys(), tile_), next; tile; tile = next) {
       next = visible.first_tile({tile.end_untrimmed, all_keys().end}, tile_);
       ask_for_keys(ahead, block, tile, next ? block : coming, next);
-      const auto [keys, values, safe_values, scores_at, weights_at] = load_tile(worker, block, tile, guarded);
+      const auto [keys, values, safe_values, scores_at, weights_at] =
+          load_tile(worker, block, tile, guarded);
 
       for (panel& queries : panels) {
         const key_tile live = keys_seen_by(block, only(queries.head), queries.rows).within(tile);
@@ -149,18 +150,20 @@ class wide_nest {
   }
 
   // Rows far apart share few cache sets, and are worth staging once several panels read them.
-  loaded_tile<T> load_tile(int worker, const wide_block& block, const key_tile& tile, guard guarded) const {
-    return buffers_.load(worker, block.entry, block.key_head, tile.keys, guarded, [&](const auto& source) {
-      return block.panels > 2 && std::abs(source.tensor.strides[2]) > source.staged_stride();
-    });
+  loaded_tile<T> load_tile(int worker, const wide_block& block, const key_tile& tile,
+                           guard guarded) const {
+    return buffers_.load(
+        worker, block.entry, block.key_head, tile.keys, guarded, [&](const auto& source) {
+          return block.panels > 2 && std::abs(source.tensor.strides[2]) > source.staged_stride();
+        });
   }
 
   // This block's output, and the next block's queries.
   void ask_for_rows(prefetcher& ahead, const wide_block& block, const wide_block& coming) const {
     const auto ask = [&](const tensor_view<const T>& tensor, const wide_block& of) {
-      blocks_.for_each_panel(of, std::min(of.panels, of.heads.size()), [&](index, index head, range) {
-        ahead.add(rows_of(tensor, of, head, of.rows));
-      });
+      blocks_.for_each_panel(
+          of, std::min(of.panels, of.heads.size()),
+          [&](index, index head, range) { ahead.add(rows_of(tensor, of, head, of.rows)); });
     };
     ask(problem_.out, block);
     ask(problem_.queries.tensor, coming);

@@ -63,7 +63,8 @@ constexpr auto with_parts_fused(const Step& step, const auto& observe) {
 
 // From the stages as written to the steps that the fused engine runs.
 constexpr auto lowered(const auto& stages, const auto& observe) {
-  const auto steps = merge_neighbours(normal_form(stages, observe), rotate_while_packing{}, observe);
+  const auto steps =
+      merge_neighbours(normal_form(stages, observe), rotate_while_packing{}, observe);
   return hana::transform(steps, [&](const auto& step) { return with_parts_fused(step, observe); });
 }
 

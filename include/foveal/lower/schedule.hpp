@@ -74,10 +74,11 @@ tiling wide_tiling(const geometry& shape, const schedule& wishes) {
   const index group_queries = round_up(shape.queries, panel_width<T>) * shape.group();
   const index all_queries = shape.batches * shape.key_heads * group_queries;
   const index fair_share = all_queries / (threads.workers * tasks_per_thread);
-  const index most = std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share,
-                                        index{256}}),
-                              panel_width<T>);
-  return {wish_or(wishes.key_tile, even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 8 * tile_rows)),
+  const index most =
+      std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share, index{256}}),
+               panel_width<T>);
+  return {wish_or(wishes.key_tile,
+                  even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 8 * tile_rows)),
           wish_or(wishes.query_block, even_piece(group_queries, most, panel_width<T>)), 1, threads};
 }
 

@@ -13,8 +13,8 @@ namespace foveal::detail {
 // How far lanes may be from the true result, in units of epsilon, with room to spare.
 template <class Op>
 inline constexpr double rounding_error =
-    op::one_of<Op, op::negate, op::absolute, op::minimum, op::maximum, op::round_down>  ? 0
-    : op::one_of<Op, op::add, op::subtract, op::multiply, op::divide, op::promote> ? 2
+    op::one_of<Op, op::negate, op::absolute, op::minimum, op::maximum, op::round_down> ? 0
+    : op::one_of<Op, op::add, op::subtract, op::multiply, op::divide, op::promote>     ? 2
     : std::same_as<Op, op::power>                                                      ? 4096
     : std::same_as<Op, op::falloff>                                                    ? 128
                                                                                        : 64;
@@ -29,7 +29,8 @@ struct intervals {
   template <kind Kind, arithmetic Plain>
   FOVEAL_INLINE static interval constant(Plain given) {
     const auto x = static_cast<double>(given);
-    if (Kind != kind::real) return op::one_of<Plain, int, bool> ? interval{x, x} : within_32_bits({x, x});
+    if (Kind != kind::real)
+      return op::one_of<Plain, int, bool> ? interval{x, x} : within_32_bits({x, x});
     if (std::isnan(x)) return anything;
     const double rounded = static_cast<T>(x);
     return {std::min(x, rounded), std::max(x, rounded)};
@@ -71,7 +72,8 @@ struct intervals {
     // A false conjunct hides its neighbour's fault, and so does a true disjunct.
     const bool hidden =
         (std::same_as<Op, op::both> && ((!operands.may_be_true() && !operands.may_fault) || ...)) ||
-        (std::same_as<Op, op::either> && ((!operands.may_be_false() && !operands.may_fault) || ...));
+        (std::same_as<Op, op::either> &&
+         ((!operands.may_be_false() && !operands.may_fault) || ...));
     return (operands.may_fault || ...) && !hidden;
   }
 

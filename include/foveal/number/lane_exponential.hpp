@@ -9,11 +9,12 @@
 namespace foveal::detail {
 
 // exp(x) for x <= 0, as 2^n * 2^r with |r| <= 1/2. Exactly 1 at 0, and exactly 0 below -88.
-// The relative error is under 3e-7 + 2e-8 |x| where there is FMA.
+// The relative error is under 3e-7 + 6e-8 |x|.
 FOVEAL_INLINE twin_of<float> exp_nonpositive(const twin_of<float>& x) {
   using vector = batch<float>;
   // The minimax polynomial for 2^r that is 1 at 0, highest power first.
-  constexpr float terms[] = {0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+  constexpr float terms[] = {0.00132647273F, 0.00967151299F, 0.0555073358F,
+                             0.240222424F,   0.693147004F,   1};
   const vector log2e(std::numbers::log2e_v<float>);
   // Adding this rounds to an integer, and leaves n's biased exponent in the low bits.
   const vector rounder(0x1.8p23F + 127);

@@ -25,13 +25,17 @@ struct lane_integers {
   int step;
   spacing spaced;
 
-  FOVEAL_INLINE lane_integers(const twin_of<word>& all, int start = 0, int by = 0, spacing known = spacing::unknown)
+  FOVEAL_INLINE lane_integers(const twin_of<word>& all, int start = 0, int by = 0,
+                              spacing known = spacing::unknown)
       : each{all.low, all.high}, first(start), step(by), spaced(known) {}
 
   // Member by member: GCC loses track of the constants in a struct that is copied as bytes.
   // NOLINTBEGIN(modernize-use-equals-default,cert-oop54-cpp)
   FOVEAL_INLINE lane_integers(const lane_integers& other)
-      : each{other.each.low, other.each.high}, first(other.first), step(other.step), spaced(other.spaced) {}
+      : each{other.each.low, other.each.high},
+        first(other.first),
+        step(other.step),
+        spaced(other.spaced) {}
 
   FOVEAL_INLINE lane_integers& operator=(const lane_integers& other) {
     each.low = other.each.low, each.high = other.each.high;
@@ -111,8 +115,8 @@ FOVEAL_INLINE twin_of<Word> on_each(Op operation, const twin_of<Word>& a, const 
 // The lanes `each`, which are the greater (or lesser) of a and b. Where one of those wins in every
 // lane, they are spaced as it is.
 template <class T, class Word>
-FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, const twin_of<Word>& each, const lane_integers<T>& a,
-                                          const lane_integers<T>& b) {
+FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, const twin_of<Word>& each,
+                                          const lane_integers<T>& a, const lane_integers<T>& b) {
   const bool a_wins = (a.first >= b.first) == greater;
   const bool crossed = (a.first >= b.first) != (a.last() >= b.last());
   // The lanes of the loser may have wrapped around, where last() has not.
@@ -150,7 +154,9 @@ FOVEAL_INLINE lane_integers<T> apply(op::absolute, const lane_integers<T>& a) {
   // Still even if the lanes neither cross zero nor wrap around.
   const index reach = std::abs(a.last() - a.first);
   const bool known = a.is_even() && reach < 1 << 20 && std::size_t(first - reach) < 1 << 30;
-  return {{xsimd::abs(a.each.low), xsimd::abs(a.each.high)}, first, a.first < 0 ? on_one(op::subtract{}, 0, a.step) : a.step,
+  return {{xsimd::abs(a.each.low), xsimd::abs(a.each.high)},
+          first,
+          a.first < 0 ? on_one(op::subtract{}, 0, a.step) : a.step,
           known ? spacing::even : spacing::unknown};
 }
 

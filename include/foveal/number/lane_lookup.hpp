@@ -27,7 +27,8 @@ struct strided_run {
       return;
     }
     const auto extent = static_cast<std::size_t>(source.shape[axis]);
-    exists = exists && at.is_even() && std::size_t(at.first) < extent && std::size_t(at.last()) < extent;
+    exists =
+        exists && at.is_even() && std::size_t(at.first) < extent && std::size_t(at.last()) < extent;
     if (!exists) return;
     offset += at.first * source.strides[axis];
     stride += at.step * source.strides[axis];
@@ -39,7 +40,8 @@ template <class T>
 FOVEAL_INLINE auto offsets_along(const table_layout& source, int axis, const lane_integers<T>& at) {
   using integers = lane_integers<T>;
   const auto last = static_cast<int>(std::min<index>(source.shape[axis] - 1, greatest_integer));
-  const auto capped = integer_lanes::on_each<T>(op::minimum{}, at.each, integers::uniform(last).each);
+  const auto capped =
+      integer_lanes::on_each<T>(op::minimum{}, at.each, integers::uniform(last).each);
   const auto inside = integer_lanes::on_each<T>(op::maximum{}, capped, integers::uniform(0).each);
   return [lanes = to_array(inside), stride = source.strides[axis], uniform = at.is_uniform(),
           common = offset_along(source, axis, at.first)](int lane) {

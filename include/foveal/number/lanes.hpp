@@ -37,15 +37,40 @@ struct register_operations {
     return xsimd::select((a > b) | xsimd::isnan(a), a, b);
   }
 
-  FOVEAL_INLINE static reals on(op::choose, truths c, reals a, reals b) { return xsimd::select(c, a, b); }
+  // xsimd's erf is NaN for huge arguments.
+  FOVEAL_INLINE static reals on(op::error_function, reals a) {
+    return xsimd::erf(on(op::minimum{}, on(op::maximum{}, a, reals(-8)), reals(8)));
+  }
 
-  FOVEAL_INLINE static truths on(op::choose, truths c, truths a, truths b) { return (c & a) | (~c & b); }
+  // xsimd's pow departs from the standard's for a negative or infinite base.
+  FOVEAL_INLINE static reals on(op::power, reals base, reals exponent) {
+    if (xsimd::all(exponent == reals(2))) return base * base;
+    const reals size = xsimd::abs(base), half = exponent * T(0.5);
+    const truths is_one =
+        (exponent == reals(0)) | (base == reals(1)) | ((size == reals(1)) & xsimd::isinf(exponent));
+    const truths whole = xsimd::floor(exponent) == exponent;
+    const reals magnitude =
+        xsimd::select(is_one, reals(1), xsimd::exp(exponent * xsimd::log(size)));
+    const reals value = xsimd::select(whole & (xsimd::floor(half) != half),
+                                      xsimd::copysign(magnitude, base), magnitude);
+    return xsimd::select((base < reals(0)) & xsimd::isfinite(base) & ~whole, reals(NAN), value);
+  }
+
+  FOVEAL_INLINE static reals on(op::choose, truths c, reals a, reals b) {
+    return xsimd::select(c, a, b);
+  }
+
+  FOVEAL_INLINE static truths on(op::choose, truths c, truths a, truths b) {
+    return (c & a) | (~c & b);
+  }
 
   FOVEAL_INLINE static words on(op::choose, truths c, words a, words b) {
     return xsimd::select(xsimd::batch_bool_cast<word>(c), a, b);
   }
 
-  FOVEAL_INLINE static words on(op::promote, truths a) { return on(op::choose{}, a, words(1), words(0)); }
+  FOVEAL_INLINE static words on(op::promote, truths a) {
+    return on(op::choose{}, a, words(1), words(0));
+  }
 
   FOVEAL_INLINE static reals on(op::promote, words a) { return xsimd::batch_cast<T>(a); }
 
@@ -89,7 +114,8 @@ struct lanes {
     } else {
       using single = register_operations<T>;
       const auto low = single::on(operation, registers_of(x).low...);
-      return twin<std::remove_const_t<decltype(low)>>{low, single::on(operation, registers_of(x).high...)};
+      return twin<std::remove_const_t<decltype(low)>>{
+          low, single::on(operation, registers_of(x).high...)};
     }
   }
 

@@ -71,6 +71,13 @@ struct first_reading<First, Rest...> {
 template <class... T>
 using reading_of = typename first_reading<T...>::type;
 
+template <kind Kind>
+struct may_be_integer : std::bool_constant<Kind != kind::real> {
+  static_assert(Kind != kind::real,
+                "A real stands where an integer is needed, as an index or beside %, &, |, ^, << or "
+                ">>: convert it with to_index(x).");
+};
+
 // The representation of any operand in a given reading and kind.
 template <class Reading, kind Kind, operand T>
 FOVEAL_INLINE auto represent(const T& x) {
@@ -86,15 +93,10 @@ FOVEAL_INLINE auto represent(const T& x) {
     return Reading::template apply<Kind>(op::unequal{}, x.get(), represent<Reading, kind_of<T>>(0));
   } else if constexpr (Kind == kind::real) {
     return Reading::template apply<Kind>(op::promote{}, represent<Reading, kind::integer>(x));
+  } else if constexpr (may_be_integer<kind_of<T>>::value) {
+    return Reading::template apply<Kind>(op::promote{}, x.get());
   } else {
-    static_assert(kind_of<T> == kind::truth,
-                  "A real stands where an integer is needed, as an index or beside %, &, |, ^, << "
-                  "or >>: convert it with to_index(x).");
-    if constexpr (kind_of<T> == kind::truth) {
-      return Reading::template apply<Kind>(op::promote{}, x.get());
-    } else {
-      return Reading::template constant<Kind>(0);
-    }
+    return Reading::template constant<Kind>(0);
   }
 }
 

@@ -24,8 +24,8 @@ struct fault {
   FOVEAL_COLD std::string text() const {
     if (why == cause::overflow) return sentence({"an integer overflows 32 bits"});
     if (why == cause::division_by_zero) return sentence({"an integer is divided by zero"});
-    return sentence({table->name, " has shape ", table->shape, " but is looked up out of range, at ",
-                     stray_index, " on axis ", axis});
+    return sentence({table->name, " has shape ", table->shape,
+                     " but is looked up out of range, at ", stray_index, " on axis ", axis});
   }
 };
 
@@ -66,7 +66,8 @@ struct scalars {
   }
 
   template <kind>
-  FOVEAL_NOINLINE static scalar apply(op::choose, const scalar& condition, const scalar& a, const scalar& b) {
+  FOVEAL_NOINLINE static scalar apply(op::choose, const scalar& condition, const scalar& a,
+                                      const scalar& b) {
     if (condition.flaw) return condition;
     return condition.is(1) ? a : b;
   }

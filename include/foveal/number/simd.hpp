@@ -54,10 +54,9 @@ FOVEAL_INLINE batch<T> lane_numbers() {
 }
 
 template <class T>
-inline constexpr bool in_x86_register =
-    std::is_base_of_v<xsimd::sse2, xsimd::default_arch> ||
-    std::is_base_of_v<xsimd::avx, xsimd::default_arch> ||
-    std::is_base_of_v<xsimd::avx512f, xsimd::default_arch>;
+inline constexpr bool in_x86_register = std::is_base_of_v<xsimd::sse2, xsimd::default_arch> ||
+                                        std::is_base_of_v<xsimd::avx, xsimd::default_arch> ||
+                                        std::is_base_of_v<xsimd::avx512f, xsimd::default_arch>;
 
 // GCC would reload the value for each of its uses, and the load ports cannot keep up with that.
 template <class T>

@@ -44,13 +44,14 @@ struct extremes {
 
   FOVEAL_INLINE interval bounds() const {
     if (xsimd::any(nan)) return anything;
-    return {static_cast<double>(xsimd::reduce_min(low)), static_cast<double>(xsimd::reduce_max(high))};
+    return {static_cast<double>(xsimd::reduce_min(low)),
+            static_cast<double>(xsimd::reduce_max(high))};
   }
 };
 
 template <class Element, std::size_t Rank>
 FOVEAL_KERNEL interval table_bounds(const table<Element>& source,
-                                      const std::array<interval, Rank>& indices) {
+                                    const std::array<interval, Rank>& indices) {
   source.require_rank(Rank);
   constexpr int last = Rank - 1;
   const Element* origin = source.data;
@@ -68,7 +69,8 @@ FOVEAL_KERNEL interval table_bounds(const table<Element>& source,
   }
 
   using limits = std::numeric_limits<Element>;
-  interval found = std::floating_point<Element> ? anything : interval{limits::lowest(), limits::max()};
+  interval found =
+      std::floating_point<Element> ? anything : interval{limits::lowest(), limits::max()};
   if (rows <= most_scanned_rows && rows * extents[last] <= most_scanned_elements) {
     extremes<Element> seen;
     for (index row = 0; row < rows; ++row) {

@@ -72,7 +72,7 @@ class call_state {
 template <class... Arguments>
 class call : public call_state {
  public:
-  explicit call(const Arguments&... arguments) : arguments_(&arguments...) {
+  explicit call(const Arguments&... arguments) : arguments_(std::addressof(arguments)...) {
     if constexpr (has<schedule>) check_schedule(*(wishes = &argument<schedule>()));
     if constexpr (has<query_offset_key>) {
       starts.query = offset_list(argument<query_offset_key>().value, "query_offset");
@@ -85,7 +85,8 @@ class call : public call_state {
   // The parts with a table in place of each operand, and reals in precision T.
   template <class T>
   auto bind(const auto& parts, const geometry& shape = {}) {
-    return map_operands(parts, [&](const auto& operand) { return this->table_for<T>(operand, shape); });
+    return map_operands(parts,
+                        [&](const auto& operand) { return this->table_for<T>(operand, shape); });
   }
 
   template <class Element>
@@ -126,7 +127,8 @@ class call : public call_state {
 
   template <class Key>
   const auto& argument() const {
-    return *hana::unpack(arguments_, [](const auto*... all) { return &argument_for<Key>(*all...); });
+    return *hana::unpack(arguments_,
+                         [](const auto*... all) { return &argument_for<Key>(*all...); });
   }
 
   template <class T, class Operand>

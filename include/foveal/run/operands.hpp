@@ -85,8 +85,7 @@ struct packed_weights {
 };
 
 template <class T>
-concept tensor_operand =
-    tensor<T> || is_named_input<T> || wrapped_operand<T>;
+concept tensor_operand = tensor<T> || is_named_input<T> || wrapped_operand<T>;
 
 template <fixed_string Name, kind Kind>
 constexpr std::string_view name_of(named_input<Name, Kind>) {

@@ -98,8 +98,9 @@ struct pipeline {
       return detail::ill_formed{};
     } else {
       detail::call<Arguments...> call(arguments...);
-      return hana::unpack(hana::filter(hana::make_tuple(&arguments...), detail::is_positional{}),
-                          [&](const auto*... inputs) { return this->start(output, call, *inputs...); });
+      return hana::unpack(
+          hana::filter(hana::make_tuple(std::addressof(arguments)...), detail::is_positional{}),
+          [&](const auto*... inputs) { return this->start(output, call, *inputs...); });
     }
   }
 

@@ -33,7 +33,8 @@ FOVEAL_NOINLINE inline geometry geometry_of(const dimensions& q, const dimension
   }
   const dimensions query = q.with_rank(4), key = k.with_rank(4);
   if (k.rank() != q.rank() || key[0] != query[0] || key[3] != query[3]) {
-    refuse({"k has shape ", k, "; expected the rank, batch size and dim of q, which has shape ", q});
+    refuse(
+        {"k has shape ", k, "; expected the rank, batch size and dim of q, which has shape ", q});
   }
   if (key[1] == 0 || query[1] % key[1] != 0) {
     refuse({"q has ", query[1], " heads and k has ", key[1],
@@ -46,8 +47,8 @@ FOVEAL_NOINLINE inline geometry geometry_of(const dimensions& q, const dimension
     refuse({"q has shape ", q, " and k has shape ", k, "; expected extents that fit in 32 bits"});
   }
 
-  const geometry shape{query[0], query[1], key[1], query[2], key[2], query[3],
-                       v != nullptr ? v->back() : 0, starts};
+  const geometry shape{
+      query[0], query[1], key[1], query[2], key[2], query[3], v != nullptr ? v->back() : 0, starts};
   check_offset_count(starts.query, "query_offset", shape.batches);
   check_offset_count(starts.key, "key_offset", shape.batches);
   const index distinct = std::max({std::ssize(starts.query), std::ssize(starts.key), index{1}});

@@ -105,7 +105,8 @@ sequences<T> project_tokens(const auto& map, const tensor_view<const T>& in, boo
 template <class Engine, class T, class Map>
 sequences<T> run_step(const output_projection<Map>& step, const context_view<T>& x, auto& call,
                       const auto& allocate) {
-  return project_tokens<Engine>(step.map, with_rank(x.heads, 4), x.heads.rank() == 4, call, allocate);
+  return project_tokens<Engine>(step.map, with_rank(x.heads, 4), x.heads.rank() == 4, call,
+                                allocate);
 }
 
 template <class Engine, class T, class Map>
@@ -113,7 +114,8 @@ sequences<T> run_step(const output_projection<Map>& step, const sequences<T>& x,
                       const auto& allocate) {
   if (x.first.rank() == 4) return run_step<Engine>(step, context_view<T>{x.first}, call, allocate);
   check_sequence(x.first.shape, "the sequence");
-  return project_tokens<Engine>(step.map, as_one_head(x.first), x.first.rank() == 3, call, allocate);
+  return project_tokens<Engine>(step.map, as_one_head(x.first), x.first.rank() == 3, call,
+                                allocate);
 }
 
 template <class Frequency>
@@ -183,7 +185,9 @@ auto run_steps(const hana::tuple<Steps...>& steps, const auto& input, auto& call
   } else if constexpr (Next + 1 == sizeof...(Steps)) {
     return run_step<Engine>(hana::at_c<Next>(steps), input, call, allocate);
   } else {
-    const auto in_scratch = [&](const dimensions& shape) { return call.template scratch<T>(shape); };
+    const auto in_scratch = [&](const dimensions& shape) {
+      return call.template scratch<T>(shape);
+    };
     const auto output = run_step<Engine>(hana::at_c<Next>(steps), input, call, in_scratch);
     return run_steps<Engine, T, Next + 1>(steps, output, call, allocate);
   }

@@ -57,7 +57,7 @@ dimensions shape_of(const Tensor& source) {
   if constexpr (is_view<Tensor>) {
     return source.shape;
   } else if constexpr (expression<Tensor>) {
-    return source.shape();
+    return dimensions(source.shape());
   } else if constexpr (list<Tensor>) {
     return {source.size()};
   } else {
@@ -75,7 +75,7 @@ auto view_of(Tensor& source) {
   } else if constexpr (expression<plain>) {
     const bool empty = source.size() == 0;
     return tensor_view(source.data() + (empty ? 0 : source.data_offset()), shape_of(source),
-                       source.strides());
+                       dimensions(source.strides()));
   } else if constexpr (list<plain>) {
     return tensor_view(source.data(), shape_of(source));
   } else {

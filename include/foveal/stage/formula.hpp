@@ -55,7 +55,7 @@ struct formula {
  private:
   template <class Reading, std::size_t... I>
   FOVEAL_INLINE number<Reading, result_kind> call(std::index_sequence<I...>,
-                                                                 const auto&... leading) const {
+                                                  const auto&... leading) const {
     return function(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
   }
 };

@@ -33,8 +33,13 @@ struct geometry {
   }
 
   frame frame_of(index batch) const {
-    return {int(batch), int(heads),       int(key_heads),        int(queries),
-            int(keys),  int(query_offset(batch)), int(key_offset(batch))};
+    return {int(batch),
+            int(heads),
+            int(key_heads),
+            int(queries),
+            int(keys),
+            int(query_offset(batch)),
+            int(key_offset(batch))};
   }
 
  private:

@@ -29,8 +29,8 @@ struct weighting_parts {
 
 template <class Normaliser, class Score, class Modifiers, class Masks>
 constexpr weighting_parts<Score, Modifiers, Masks, Normaliser> make_weighting(Score score,
-                                                                             Modifiers modifiers,
-                                                                             Masks masks) {
+                                                                              Modifiers modifiers,
+                                                                              Masks masks) {
   return {std::move(score), std::move(modifiers), std::move(masks)};
 }
 

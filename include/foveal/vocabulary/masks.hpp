@@ -16,9 +16,10 @@ constexpr auto window(const auto& size) {
 
 // The keys from `left` before the query to `right` after it, inclusive.
 constexpr auto band(const auto& left, const auto& right) {
-  return mask([](auto at, auto l, auto r) { return at.query - at.key <= l() && at.key - at.query <= r(); },
-              parameter(left, "band's left", sign::nonnegative),
-              parameter(right, "band's right", sign::nonnegative));
+  return mask(
+      [](auto at, auto l, auto r) { return at.query - at.key <= l() && at.key - at.query <= r(); },
+      parameter(left, "band's left", sign::nonnegative),
+      parameter(right, "band's right", sign::nonnegative));
 }
 
 // A tensor that broadcasts to [batch, head, query, key], true where the pair attends.

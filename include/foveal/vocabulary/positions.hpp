@@ -7,8 +7,9 @@ namespace foveal {
 
 // Pair i turns by position * base^(-2i / dim).
 constexpr auto geometric_rope(pairing layout, const auto& base) {
-  return rope(layout, [](auto i, auto dim, auto b) { return pow(b(), -2.0 * i / dim); },
-              parameter(base, "the RoPE base", sign::positive));
+  return rope(
+      layout, [](auto i, auto dim, auto b) { return pow(b(), -2.0 * i / dim); },
+      parameter(base, "the RoPE base", sign::positive));
 }
 
 // Feature i turns with feature i + dim/2, as in GPT-NeoX and transformers' Llama.

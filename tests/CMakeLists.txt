@@ -1,0 +1,61 @@
+find_package(Threads REQUIRED)
+
+add_library(test_settings INTERFACE)
+target_link_libraries(test_settings INTERFACE foveal::foveal foveal_warnings Threads::Threads)
+
+# Catch2 from conda-forge needs the newer C++ runtime that lies beside it.
+cmake_path(SET catch_prefix NORMALIZE "${Catch2_DIR}/../../..")
+if(LINUX AND EXISTS "${catch_prefix}/conda-meta")
+  set(CMAKE_SKIP_BUILD_RPATH ON)
+  target_link_options(test_settings INTERFACE "LINKER:-rpath,${catch_prefix}/lib"
+                      LINKER:--allow-shlib-undefined)
+endif()
+
+set(suites builtins_property composition coverage edge_cases errors explain faults lambdas_property
+           projection readings rotation tensors threads allocation)
+foreach(suite IN LISTS suites)
+  add_executable(${suite}_test ${suite}_test.cpp)
+  target_link_libraries(${suite}_test PRIVATE test_settings Catch2::Catch2WithMain)
+  add_test(NAME ${suite} COMMAND ${suite}_test)
+endforeach()
+
+add_library(builds_with_no_case OBJECT build_failures.cpp)
+target_link_libraries(builds_with_no_case PRIVATE test_settings)
+
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS build_failures.cpp)
+file(STRINGS build_failures.cpp cases REGEX "^#(el)?if defined")
+foreach(case IN LISTS cases)
+  string(REGEX MATCH "defined\\(([a-z_]+)\\) +// (.*)" _ "${case}")
+  set(target refuses_${CMAKE_MATCH_1})
+  add_library(${target} OBJECT EXCLUDE_FROM_ALL build_failures.cpp)
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_compile_definitions(${target} PRIVATE ${CMAKE_MATCH_1})
+  target_link_libraries(${target} PRIVATE foveal::foveal)
+  add_test(NAME ${target}
+           COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" -DTARGET=${target}
+                   "-DSENTENCE=${CMAKE_MATCH_2}" -P "${CMAKE_CURRENT_SOURCE_DIR}/expect_failure.cmake")
+  set_tests_properties(${target} PROPERTIES LABELS refusal RESOURCE_LOCK build_tree)
+endforeach()
+
+add_executable(consumer_twin consumer/main.cpp)
+target_link_libraries(consumer_twin PRIVATE test_settings)
+
+function(add_consumer_test name)
+  list(JOIN CMAKE_PREFIX_PATH ":" prefixes)
+  add_test(NAME ${name}
+           COMMAND "${CMAKE_COMMAND}" ${ARGN} "-DCOMPILER=${CMAKE_CXX_COMPILER}"
+                   "-DFLAGS=${CMAKE_CXX_FLAGS}" "-DPREFIXES=${prefixes}"
+                   -DTWIN=$<TARGET_FILE:consumer_twin> -P "${CMAKE_CURRENT_SOURCE_DIR}/consume.cmake")
+  set_tests_properties(${name} PROPERTIES LABELS consumer)
+endfunction()
+
+if(FOVEAL_INSTALL)
+  add_consumer_test(consumer_by_find_package "-DBUILD=${PROJECT_BINARY_DIR}")
+endif()
+if(EXISTS "${PROJECT_SOURCE_DIR}/.git")
+  add_consumer_test(consumer_by_fetch_content "-DGIT_URL=file://${PROJECT_SOURCE_DIR}"
+                    "-DDEPENDENCIES=${FOVEAL_CONDA_PREFIX}")
+endif()
+if(FOVEAL_BUILD_EXAMPLES)
+  add_test(NAME demo COMMAND demo)
+endif()

@@ -1,0 +1,58 @@
+// A program of its own, because it replaces the global operator new.
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+#include "support.hpp"
+
+using namespace foveal;
+using namespace support;
+
+namespace {
+
+std::atomic<int> allocations = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+
+void* allocate(std::size_t size, std::size_t alignment) {
+  ++allocations;
+  void* memory = std::aligned_alloc(alignment, (size / alignment + 1) * alignment);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+
+int allocations_in(const auto& work) {
+  const int before = allocations;
+  work();
+  return allocations - before;
+}
+
+}  // namespace
+
+// clang-format off
+void* operator new(std::size_t size) { return allocate(size, alignof(std::max_align_t)); }
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
+void* operator new(std::size_t size, std::align_val_t alignment) { return allocate(size, std::size_t(alignment)); }
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::align_val_t) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t, std::align_val_t) noexcept { std::free(memory); }
+// clang-format on
+
+TEST_CASE("into allocates nothing after warm-up") {
+  dice random(1);
+  const floats w = random.normal({32, 32}), memory = random.normal({2, 700, 32});
+  const auto ids = constant<std::int64_t>({700}, 0);
+  const auto same_document =
+      mask([](auto at, auto doc) { return doc(at.query) == doc(at.key); }, input<"doc", int>);
+  const auto layer = project(w, w, input<"wv">, heads(4)) | rotate(rope_pairs(100)) |
+                     weight(bias(random.normal<double>({700})), causal && same_document) |
+                     aggregate() | project(w);
+
+  const floats x = random.normal({2, GENERATE(1U, 100U), 32});
+  floats y = x;
+  const auto step = [&] {
+    layer.into(y, x, memory, input<"wv"> = w, input<"doc", int> = ids, query_offset = {5, 600});
+  };
+  release_scratch();
+  CHECK(allocations_in(step) > 0);
+  CHECK(allocations_in(step) == 0);
+}

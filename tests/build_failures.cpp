@@ -1,0 +1,62 @@
+// Each case must fail to compile with one error, which holds the words after its name.
+// With no case defined, the file compiles.
+#include <foveal/foveal.hpp>
+
+using namespace foveal;
+
+void use(const xt::xtensor<float, 4>& x) {
+  const auto run = [&](const auto& stages, const auto&... named) {
+    const xt::xtensor<float, 4> out = stages(x, x, x, named...);
+  };
+#if defined(aggregate_before_weight)  // Stages are out of order
+  run(aggregate() | weight());
+#elif defined(rotate_after_weight)         // only aggregate() can follow weight
+  run(weight() | rotate(rope_halves(10)) | aggregate());
+#elif defined(aggregate_without_weight)    // aggregate() must come right after weight
+  run(rotate(rope_halves(10)) | aggregate());
+#elif defined(project_after_rotate)        // project takes a sequence
+  run(rotate(rope_halves(10)) | project(x));
+#elif defined(two_normalisers)             // at most one normaliser
+  run(weight(softmax, softmax) | aggregate());
+#elif defined(two_scores)                  // at most one score
+  run(weight(scale(1), scale(2)) | aggregate());
+#elif defined(score_after_modifier)        // it cannot follow a modifier
+  run(weight(softcap(1), scale(2)) | aggregate());
+#elif defined(mask_after_normaliser)       // The normaliser comes last
+  run(weight(softmax, causal) | aggregate());
+#elif defined(bare_lambda)                 // wrap a lambda in modify
+  run(weight([](auto score, auto) { return score; }) | aggregate());
+#elif defined(missing_input)               // The call lacks a named input
+  run(weight(bias(input<"bias">)) | aggregate());
+#elif defined(unused_input)                // a named input that the pipeline does not use
+  run(weight() | aggregate(), input<"bias"> = x);
+#elif defined(input_given_twice)           // the same named argument twice
+  run(weight() | aggregate(), key_offset = 1, key_offset = 2);
+#elif defined(real_for_bool_input)         // was given floating-point numbers
+  run(weight(mask(input<"keep", bool>)) | aggregate(), input<"keep", bool> = x);
+#elif defined(real_mask_tensor)            // mask(t) takes booleans or integers
+  run(weight(mask(x)) | aggregate());
+#elif defined(modifier_parameters)         // takes (auto score, auto at)
+  run(weight(modify([](auto score) { return score; })) | aggregate());
+#elif defined(mask_parameters)             // takes (auto at), and then one more auto
+  run(weight(causal && mask([](auto at) { return at.key > 0; }, x)) | aggregate());
+#elif defined(modifier_returns_condition)  // To drop pairs by a condition
+  run(weight(modify([](auto score, auto) { return score > 0; })) | aggregate());
+#elif defined(if_on_score)                 // write where(condition, a, b)
+  run(weight(modify([](auto score, auto) {
+        if (score > 0) return score;
+        return -score;
+      })) |
+      aggregate());
+#elif defined(real_index)                  // convert it with to_index(x)
+  run(weight(modify([](auto score, auto, auto table) { return table(score); }, x)) | aggregate());
+#elif defined(values_missing)              // is called on (q, k, v)
+  (weight() | aggregate())(x, x);
+#elif defined(integer_tensors)             // tensors of float or double
+  (weight() | aggregate())(x, x, xt::xtensor<int, 4>());
+#elif defined(read_only_output)            // must be a writable strided tensor
+  (weight() | aggregate()).into(x, x, x, x);
+#else
+  run(weight() | aggregate());
+#endif
+}
