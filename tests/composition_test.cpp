@@ -35,7 +35,7 @@ TEST_CASE_METHOD(layer_weights, "stage by stage gives the same as fused") {
   const auto join = project(affine(wo, bo));
   const auto layer = split | turn | weigh | aggregate() | join;
 
-  const floats input_sequence = GENERATE_COPY(x, floats(dice(6).normal({33, 20})));
+  const floats input_sequence = GENERATE(true, false) ? x : random.normal({33, 20});
   const auto shifted = query_offset = 3;
   const auto fused = layer(input_sequence, shifted);
   CHECK(fused.dimension() == input_sequence.dimension());

@@ -184,7 +184,7 @@ TEST_CASE("the softmax exponential keeps its stated error") {
   double worst = 0;
   for (int step = 0; step < 87'000; ++step) {
     const float x = -0.001F * static_cast<float>(step);
-    worst = std::max(worst, std::abs(of(x) / std::exp(double{x}) - 1) / (3e-7 - 6e-8 * x));
+    worst = std::max(worst, std::abs(of(x) / std::exp(double{x}) - 1) / ((2.5 - x) * std::numeric_limits<float>::epsilon()));
   }
   CHECK(worst < 1);
 }

@@ -64,7 +64,10 @@ def by_head(tokens: Floats, dim: int) -> Floats:
 
 def lengths(case: Case) -> Arrays:
     row = case.row
-    return {"last": np.full(row.batch, row.keys - 1, np.int32), "total": np.int32([row.keys])}
+    return {
+        "last": np.full(row.batch, row.keys - 1, np.int32),
+        "total": np.full(1, row.keys, np.int32),
+    }
 
 
 def attention(case: Case, threads: int) -> Contender:

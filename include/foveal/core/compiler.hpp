@@ -30,7 +30,8 @@
 #define FOVEAL_COLD FOVEAL_NOINLINE [[gnu::cold]]
 #define FOVEAL_UNROLL _Pragma("GCC unroll 16")
 
-#ifdef _OPENMP
+// GCC needs telling at -O2. Clang does not, and warns wherever it cannot comply.
+#if defined(_OPENMP) && !defined(__clang__)
 #define FOVEAL_VECTORIZE _Pragma("omp simd")
 #else
 #define FOVEAL_VECTORIZE

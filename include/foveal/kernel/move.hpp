@@ -37,7 +37,8 @@ FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index 
                                                    batch<T> factor) {
   xsimd::batch_bool<T> finite(true);
   for (index i = 0; i < count; ++i) {
-    const batch<T> scaled = load(first + i * stride) * factor;
+    // Adding 0 turns -0 into 0, so that a masked term does not show even in a sign.
+    const batch<T> scaled = xsimd::fma(load(first + i * stride), factor, batch<T>(0));
     store(first + i * stride, scaled);
     finite = finite & (scaled - scaled == batch<T>(0));
   }

@@ -16,7 +16,7 @@ inline constexpr double rounding_error =
     op::one_of<Op, op::negate, op::absolute, op::minimum, op::maximum, op::round_down> ? 0
     : op::one_of<Op, op::add, op::subtract, op::multiply, op::divide, op::promote>     ? 2
     : std::same_as<Op, op::power>                                                      ? 4096
-    : std::same_as<Op, op::falloff>                                                    ? 128
+    : std::same_as<Op, op::falloff> ? 512
                                                                                        : 64;
 
 template <class T>

@@ -37,9 +37,14 @@ struct register_operations {
     return xsimd::select((a > b) | xsimd::isnan(a), a, b);
   }
 
-  // xsimd's erf is NaN for huge arguments.
-  FOVEAL_INLINE static reals on(op::error_function, reals a) {
-    return xsimd::erf(on(op::minimum{}, on(op::maximum{}, a, reals(-8)), reals(8)));
+  // xsimd's erf is NaN for huge arguments, and in double these three cast NaN and infinity to an
+  // integer on their way.
+  template <op::one_of<op::exponential, op::hyperbolic, op::error_function> Op>
+    requires std::same_as<T, double> || std::same_as<Op, op::error_function>
+  FOVEAL_INLINE static reals on(Op, reals a) {
+    const reals bound(std::same_as<Op, op::exponential> ? 1000 : 32);
+    const reals tame = xsimd::clip(xsimd::select(xsimd::isnan(a), reals(0), a), -bound, bound);
+    return xsimd::select(xsimd::isnan(a), a, Op::on(tame));
   }
 
   // xsimd's pow departs from the standard's for a negative or infinite base.
@@ -50,7 +55,7 @@ struct register_operations {
         (exponent == reals(0)) | (base == reals(1)) | ((size == reals(1)) & xsimd::isinf(exponent));
     const truths whole = xsimd::floor(exponent) == exponent;
     const reals magnitude =
-        xsimd::select(is_one, reals(1), xsimd::exp(exponent * xsimd::log(size)));
+        xsimd::select(is_one, reals(1), on(op::exponential{}, exponent * xsimd::log(size)));
     const reals value = xsimd::select(whole & (xsimd::floor(half) != half),
                                       xsimd::copysign(magnitude, base), magnitude);
     return xsimd::select((base < reals(0)) & xsimd::isfinite(base) & ~whole, reals(NAN), value);
