@@ -16,6 +16,8 @@ void use(const xt::xtensor<float, 4>& x) {
   run(rotate(rope_halves(10)) | aggregate());
 #elif defined(project_after_rotate)        // project takes a sequence
   run(rotate(rope_halves(10)) | project(x));
+#elif defined(mask_without_weight)         // wrap masks and modifiers in weight
+  run(causal | aggregate());
 #elif defined(two_normalisers)             // at most one normaliser
   run(weight(softmax, softmax) | aggregate());
 #elif defined(two_scores)                  // at most one score

@@ -114,3 +114,20 @@ TEST_CASE("a built-in's number may be a named input") {
   CHECK_THROWS_WITH(named(x, x, x, input<"scale"> = 1, input<"window", int> = 0),
                     mentions("window is 0"));
 }
+
+TEST_CASE("pipelines are assignable, even when their lambdas capture") {
+  const auto from = [](int first) {
+    return weight(mask([first](auto at) { return at.key >= first; })) | aggregate();
+  };
+  const floats x = column({0, 0, 0}), v = column({1, 2, 6});
+  auto chosen = from(0);
+  CHECK(chosen(x, x, v)(0, 0) == 3);
+  chosen = from(1);
+  CHECK(chosen(x, x, v)(0, 0) == 4);
+}
+
+TEST_CASE_METHOD(layer_weights, "values given to a weighting replace those that it carries") {
+  const auto split = project(wq, wk, wv, heads(4, 2));
+  const auto [q, k, v] = split(x);
+  CHECK(difference((split | weight(causal))(x)(k), attention(q, k, k)) == 0);
+}

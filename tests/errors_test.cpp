@@ -63,6 +63,7 @@ TEST_CASE("parameters are checked") {
   CHECK_THROWS_WITH(softcap(0.0), mentions("softcap is 0"));
   CHECK_THROWS_WITH(scale(not_a_number), mentions("scale is nan"));
   CHECK_THROWS_WITH(rope_halves(-2), mentions("the RoPE base is -2"));
+  CHECK_THROWS_WITH(heads(4294967298LL), mentions("4294967298 query heads"));
   CHECK_THROWS_WITH(heads(9, 7), mentions("9 query heads and 7 key heads"));
 }
 

@@ -21,7 +21,9 @@ row<T> draw_reals(dice& random) {
   row<T> values;
   for (T& value : values) value = static_cast<T>(centre + reach * random.real(-1, 1));
   if (random.chance(0.3)) values[0] = std::floor(values[0]);
-  if (random.chance(0.3)) values[1] = random.one_of<T>({0, INFINITY, -INFINITY, NAN, most, -most});
+  if (random.chance(0.3))
+    values[1] = random.one_of<T>(
+        {0, INFINITY, -INFINITY, NAN, most, -most, std::numeric_limits<T>::denorm_min()});
   return values;
 }
 
@@ -130,8 +132,9 @@ TEMPLATE_TEST_CASE("real functions", "", float, double) {
   CHECK_READINGS(4, sin(x));
   CHECK_READINGS(4, cos(x));
   CHECK_READINGS(2048, pow(x, y));
-  CHECK_READINGS(2048, pow(x, 2));
-  CHECK_READINGS(2048, pow(x, 3));
+  CHECK_READINGS(1, pow(x, 2));
+  CHECK_READINGS(2, pow(x, 3));
+  CHECK_READINGS(0, to_index(pow(i % 4, abs(j % 15))));
 }
 
 TEMPLATE_TEST_CASE("integer arithmetic", "", float, double) {
@@ -184,7 +187,8 @@ TEST_CASE("the softmax exponential keeps its stated error") {
   double worst = 0;
   for (int step = 0; step < 87'000; ++step) {
     const float x = -0.001F * static_cast<float>(step);
-    worst = std::max(worst, std::abs(of(x) / std::exp(double{x}) - 1) / ((2.5 - x) * std::numeric_limits<float>::epsilon()));
+    worst = std::max(worst, std::abs(of(x) / std::exp(double{x}) - 1) /
+                                ((2.5 - x) * std::numeric_limits<float>::epsilon()));
   }
   CHECK(worst < 1);
 }

@@ -113,3 +113,16 @@ TEST_CASE("the maths also takes plain numbers, beside the standard library's") {
   });
   CHECK_THAT(explain(weight(both)), mentions("max(s, s * 0.75) + min(query, key) * 2 + 1 + 1"));
 }
+
+TEST_CASE("a result serves where xtensor wants a container") {
+  const floats x = dice(7).normal({3, 4});
+  CHECK(difference(xt::zeros_like(attention(x, x, x)), constant({3, 4}, 0)) == 0);
+}
+
+TEST_CASE("a lambda may take its lookups by reference, and a C array is a list") {
+  int kept[] = {0, 1};
+  const auto chosen =
+      weight(mask([](auto& at, auto& keep) { return keep(at.key); }, input<"keep", int>));
+  const floats x = column({3, 5});
+  CHECK((chosen | aggregate())(x, x, x, input<"keep", int> = kept)(0, 0) == 5);
+}

@@ -59,3 +59,18 @@ TEST_CASE("an exception in a worker reaches the caller") {
   };
   CHECK_THROWS_WITH(detail::run_tasks({.workers = 2}, 8, failing), "task five");
 }
+
+TEST_CASE("what an earlier call left in scratch memory changes no bit") {
+  dice random(2);
+  const floats q = random.normal({64, 8}), k = random.normal({21, 8}),
+               longer = random.normal({32, 8});
+  const auto wavy =
+      weight(modify([](auto score, auto) { return sin(score); }), bias(input<"bias">)) |
+      aggregate();
+  const floats added = random.normal({64, 21}), loud = random.normal({64, 32}, 1e4);
+  const auto alone = schedule{.threads = 1};
+  release_scratch();
+  const flat expected = wavy(q, k, k, input<"bias"> = added, alone);
+  wavy(floats(1e3F * q), longer, longer, input<"bias"> = loud, alone);
+  CHECK(difference(wavy(q, k, k, input<"bias"> = added, alone), expected) == 0);
+}

@@ -32,6 +32,7 @@ template <class Key>
 struct keyword {
   // NOLINTBEGIN(misc-unconventional-assign-operator): this `=` makes an argument.
   template <class Value>
+    requires(!std::is_array_v<std::remove_reference_t<Value>>)
   constexpr keyword_argument<Key, Value> operator=(Value&& value) const {
     return {std::forward<Value>(value)};
   }

@@ -108,6 +108,7 @@ class wide_nest {
     const index keys = round_up(scores.rows, width);
     const matrix<T> by_key{scores.data, keys, round_up(scores.columns, lane_count<T>), width};
     const matrix<T> by_query{by_key.row(keys), by_key.columns, keys, keys};
+    std::fill(by_key.row(scores.rows), by_key.row(keys), T{});
     transpose<T>(by_key, by_query, 1);
     for (index query = 0; query < scores.columns; ++query) {
       const score_strip<T, along::keys> strip{by_query.row(query), nullptr, keys / width};

@@ -1,6 +1,5 @@
 // The schedule: which nest runs, with what tiles, on how many threads. It is a pure function of
-// the shapes. Only the nest, the key tile and the key splits affect rounding, and none of those
-// depends on the thread count.
+// the shapes. The tiles never depend on the thread count, so neither does any bit of a result.
 #pragma once
 
 #include <algorithm>
@@ -66,20 +65,20 @@ loop_nest choose_nest(const geometry& shape, const schedule& wishes) {
 
 template <class T>
 tiling wide_tiling(const geometry& shape, const schedule& wishes) {
-  // A block's packed queries and sums share L2 with two tiles of K and V.
+  // A block's packed queries and sums fill at most half of L2; tiles of K and V pass through the
+  // rest.
   constexpr index block_bytes = 256 << 10;
-  constexpr index tasks_per_thread = 4;
-  const team threads = team_for(wishes, shape);
+  constexpr index enough_tasks = 32;
   const index query_bytes = (shape.dim + shape.value_dim) * index{sizeof(T)};
   const index group_queries = round_up(shape.queries, panel_width<T>) * shape.group();
-  const index all_queries = shape.batches * shape.key_heads * group_queries;
-  const index fair_share = all_queries / (threads.workers * tasks_per_thread);
-  const index most =
-      std::max(std::min({std::max<index>(block_bytes / query_bytes, 64), fair_share, index{256}}),
-               panel_width<T>);
-  return {wish_or(wishes.key_tile,
-                  even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 8 * tile_rows)),
-          wish_or(wishes.query_block, even_piece(group_queries, most, panel_width<T>)), 1, threads};
+  const index share = shape.batches * shape.key_heads * group_queries / enough_tasks;
+  const index fitting = std::clamp<index>(block_bytes / query_bytes, 64, 256);
+  const index block =
+      even_piece(group_queries, std::clamp(share, panel_width<T>, fitting), panel_width<T>);
+  // Whole register tiles and whole panels.
+  const index tile = even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 48);
+  return {wish_or(wishes.key_tile, tile), wish_or(wishes.query_block, block), 1,
+          team_for(wishes, shape)};
 }
 
 template <class T>

@@ -46,7 +46,7 @@ FOVEAL_NOINLINE interval corners(Op, const interval& a, const interval& b) {
   const double p = Op::on(a.low, b.low), q = Op::on(a.low, b.high);
   const double r = Op::on(a.high, b.low), s = Op::on(a.high, b.high);
   if (std::isunordered(p, q) || std::isunordered(r, s)) return anything;
-  return {std::min(std::min(p, q), std::min(r, s)), std::max(std::max(p, q), std::max(r, s))};
+  return {std::min({p, q, r, s}), std::max({p, q, r, s})};
 }
 
 template <op::one_of<op::minimum, op::maximum> Increasing>

@@ -16,7 +16,7 @@ inline constexpr double rounding_error =
     op::one_of<Op, op::negate, op::absolute, op::minimum, op::maximum, op::round_down> ? 0
     : op::one_of<Op, op::add, op::subtract, op::multiply, op::divide, op::promote>     ? 2
     : std::same_as<Op, op::power>                                                      ? 4096
-    : std::same_as<Op, op::falloff> ? 512
+    : std::same_as<Op, op::falloff>                                                    ? 512
                                                                                        : 64;
 
 template <class T>
@@ -32,7 +32,7 @@ struct intervals {
     if (Kind != kind::real)
       return op::one_of<Plain, int, bool> ? interval{x, x} : within_32_bits({x, x});
     if (std::isnan(x)) return anything;
-    const double rounded = static_cast<T>(x);
+    const double rounded{static_cast<T>(x)};
     return {std::min(x, rounded), std::max(x, rounded)};
   }
 

@@ -21,9 +21,11 @@ inline constexpr auto power_of_two_series = [] {
 }();
 
 // And the minimax one for float.
+// NOLINTBEGIN(modernize-use-std-numbers): a term is only close to ln 2.
 template <>
-inline constexpr std::array<float, 6> power_of_two_series<float> = {0.00132647273F, 0.00967151299F, 0.0555073358F,
-                             0.240222424F,   0.693147004F,   1};
+inline constexpr std::array<float, 6> power_of_two_series<float> = {
+    0.00132647273F, 0.00967151299F, 0.0555073358F, 0.240222424F, 0.693147004F, 1};
+// NOLINTEND(modernize-use-std-numbers)
 
 // exp(x) for x <= 0, as 2^n * 2^r. Exactly 1 at 0, and exactly 0 below the normal range.
 // The relative error is under (2.5 + |x|) epsilon.

@@ -11,7 +11,7 @@
 namespace foveal::detail {
 
 // What is known of a register's lanes without looking at them.
-enum class spacing : int { unknown, even, uniform };
+enum class spacing : char { unknown, even, uniform };
 
 // As many integers as a panel of T is wide. Unless their spacing is unknown, lane i holds
 // first + i * step, which lets a lookup broadcast or load where it would gather. After inlining,

@@ -4,88 +4,9 @@
 #include "foveal/number/lane_exponential.hpp"
 #include "foveal/number/lane_integers.hpp"
 #include "foveal/number/lane_lookup.hpp"
+#include "foveal/number/register_operations.hpp"
 
 namespace foveal::detail {
-
-// Operations on single registers of reals, truths and integer words.
-template <class T>
-struct register_operations {
-  using reals = batch<T>;
-  using truths = xsimd::batch_bool<T>;
-  using word = xsimd::as_integer_t<T>;
-  using words = batch<word>;
-
-  template <class Op, class... Register>
-  FOVEAL_INLINE static auto on(Op, Register... x) {
-    return Op::on(x...);
-  }
-
-  // The rest are those whose plain text does not serve registers.
-
-  template <op::comparison Op>
-  FOVEAL_INLINE static truths on(Op, words a, words b) {
-    return xsimd::batch_bool_cast<T>(Op::on(a, b));
-  }
-
-  FOVEAL_INLINE static truths on(op::invert, truths a) { return ~a; }
-
-  FOVEAL_INLINE static reals on(op::minimum, reals a, reals b) {
-    return xsimd::select((a < b) | xsimd::isnan(a), a, b);
-  }
-
-  FOVEAL_INLINE static reals on(op::maximum, reals a, reals b) {
-    return xsimd::select((a > b) | xsimd::isnan(a), a, b);
-  }
-
-  // xsimd's erf is NaN for huge arguments, and in double these three cast NaN and infinity to an
-  // integer on their way.
-  template <op::one_of<op::exponential, op::hyperbolic, op::error_function> Op>
-    requires std::same_as<T, double> || std::same_as<Op, op::error_function>
-  FOVEAL_INLINE static reals on(Op, reals a) {
-    const reals bound(std::same_as<Op, op::exponential> ? 1000 : 32);
-    const reals tame = xsimd::clip(xsimd::select(xsimd::isnan(a), reals(0), a), -bound, bound);
-    return xsimd::select(xsimd::isnan(a), a, Op::on(tame));
-  }
-
-  // xsimd's pow departs from the standard's for a negative or infinite base.
-  FOVEAL_INLINE static reals on(op::power, reals base, reals exponent) {
-    if (xsimd::all(exponent == reals(2))) return base * base;
-    const reals size = xsimd::abs(base), half = exponent * T(0.5);
-    const truths is_one =
-        (exponent == reals(0)) | (base == reals(1)) | ((size == reals(1)) & xsimd::isinf(exponent));
-    const truths whole = xsimd::floor(exponent) == exponent;
-    const reals magnitude =
-        xsimd::select(is_one, reals(1), on(op::exponential{}, exponent * xsimd::log(size)));
-    const reals value = xsimd::select(whole & (xsimd::floor(half) != half),
-                                      xsimd::copysign(magnitude, base), magnitude);
-    return xsimd::select((base < reals(0)) & xsimd::isfinite(base) & ~whole, reals(NAN), value);
-  }
-
-  FOVEAL_INLINE static reals on(op::choose, truths c, reals a, reals b) {
-    return xsimd::select(c, a, b);
-  }
-
-  FOVEAL_INLINE static truths on(op::choose, truths c, truths a, truths b) {
-    return (c & a) | (~c & b);
-  }
-
-  FOVEAL_INLINE static words on(op::choose, truths c, words a, words b) {
-    return xsimd::select(xsimd::batch_bool_cast<word>(c), a, b);
-  }
-
-  FOVEAL_INLINE static words on(op::promote, truths a) {
-    return on(op::choose{}, a, words(1), words(0));
-  }
-
-  FOVEAL_INLINE static reals on(op::promote, words a) { return xsimd::batch_cast<T>(a); }
-
-  FOVEAL_INLINE static words on(op::truncate, reals a) {
-    const reals least(least_integer);
-    const words whole = xsimd::batch_cast<word>(xsimd::select(xsimd::abs(a) < -least, a, reals(0)));
-    const words capped = on(op::choose{}, a >= -least, words(greatest_integer), whole);
-    return on(op::choose{}, a <= least, words(least_integer), capped);
-  }
-};
 
 template <class T>
 struct lanes {

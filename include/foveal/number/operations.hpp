@@ -62,12 +62,14 @@ struct power         { static constexpr notation print{"pow"};   FOVEAL_INLINE s
 // The exponential of an argument known to be at most 0, which lanes compute faster.
 struct falloff : exponential {};
 
+constexpr bool is_nan(arithmetic auto x) { return __builtin_isnan(static_cast<double>(x)); }
+
 // Both pass NaN on, from either side.
 struct minimum {
   static constexpr notation print{"min"};
   template <arithmetic T>
   static constexpr T on(T a, T b) {
-    return a < b || a != a ? a : b;
+    return a < b || is_nan(a) ? a : b;
   }
 };
 
@@ -75,7 +77,7 @@ struct maximum {
   static constexpr notation print{"max"};
   template <arithmetic T>
   static constexpr T on(T a, T b) {
-    return a > b || a != a ? a : b;
+    return a > b || is_nan(a) ? a : b;
   }
 };
 

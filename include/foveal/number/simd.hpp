@@ -80,12 +80,15 @@ FOVEAL_INLINE batch<T> at_least(batch<T> x, batch<T> bound) {
   return xsimd::select(x < bound, bound, x);
 }
 
+// Lane i of the result is lane Pattern::get(i, width) of a followed by b. xsimd's own shuffle
+// mistakes one of the patterns below for a zip, in version 13.
 template <class Pattern, class T>
 FOVEAL_INLINE batch<T> shuffled(batch<T> a, batch<T> b) {
-  using lane = xsimd::as_unsigned_integer_t<T>;
+  using vector [[gnu::vector_size(sizeof(batch<T>))]] = T;
   return [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return xsimd::shuffle(
-        a, b, xsimd::batch_constant<lane, xsimd::default_arch, Pattern::get(I, sizeof...(I))...>{});
+    return __builtin_bit_cast(batch<T>, __builtin_shufflevector(__builtin_bit_cast(vector, a),
+                                                                __builtin_bit_cast(vector, b),
+                                                                Pattern::get(I, sizeof...(I))...));
   }(std::make_index_sequence<lane_count<T>>{});
 }
 

@@ -41,6 +41,11 @@ struct symbols {
     return a;
   }
 
+  template <kind>
+  static symbol apply(op::quotient, const symbol& a, const symbol& b) {
+    return call("trunc", {with_operator(op::quotient::print, a, b)});
+  }
+
   template <kind, class Op, class... Operand>
   static symbol apply(Op, const Operand&... operands) {
     if constexpr (Op::print.precedence == 0) {

@@ -29,7 +29,7 @@ class bundle {
         query_offsets_(starts.query.begin(), starts.query.end()),
         key_offsets_(starts.key.begin(), starts.key.end()) {
     views.shape(starts);
-    if constexpr (HasValues) v = copy_of(*views.v);
+    if constexpr (HasValues) v = copy_of(views.v);
   }
 
   detail::offsets offsets() const { return {query_offsets_, key_offsets_}; }

@@ -18,6 +18,8 @@ template <class First, bool Aggregates, class... Inputs>
 constexpr bool check_inputs() {
   constexpr int count = (0 + ... + tensors_in<Inputs>);
   constexpr bool bundled = (is_bundle<Inputs> || ...);
+  // Values given beside a bundle take the place of its own.
+  constexpr int overrides = bundled && sizeof...(Inputs) == 2;
   if constexpr (!(real_tensor<Inputs> && ...)) {
     static_assert(never<Inputs...>,
                   "A pipeline is called on tensors of float or double, as xtensor expressions or "
@@ -28,7 +30,8 @@ constexpr bool check_inputs() {
                   "attention.");
   } else if constexpr (instance_of<First, output_projection> && count != 1) {
     static_assert(never<Inputs...>, "project(wo) is called on one context or one sequence.");
-  } else if constexpr (First::takes == flow::heads && (count < 2 + Aggregates || count > 3)) {
+  } else if constexpr (First::takes == flow::heads &&
+                       (count < 2 + Aggregates || count > 3 + overrides)) {
     static_assert(never<Inputs...>,
                   "A pipeline that starts with rotate or weight is called on (q, k, v), or on "
                   "(q, k) if it has no aggregate().");
@@ -40,7 +43,7 @@ constexpr bool check_inputs() {
 
 template <class T>
 head_views<T> enter_heads(call_state& call, const auto& q, const auto& k, const auto&... v) {
-  head_views<T> views{call.borrow<T>(q, "q"), call.borrow<T>(k, "k"), {}};
+  head_views<T> views{call.borrow<T>(q, "q"), call.borrow<T>(k, "k"), {}, sizeof...(v) > 0};
   ((views.v = call.borrow<T>(v, "v")), ...);
   return views;
 }
@@ -50,7 +53,7 @@ auto enter(call_state& call, const Input& input, const More&... more) {
   if constexpr (is_bundle<Input>) {
     if (call.starts.query.data() == nullptr) call.starts.query = input.offsets().query;
     if (call.starts.key.data() == nullptr) call.starts.key = input.offsets().key;
-    if constexpr (tensors_in<Input> == 3) {
+    if constexpr (tensors_in<Input> == 3 && sizeof...(More) == 0) {
       return enter_heads<T>(call, input.q, input.k, input.v);
     } else {
       return enter_heads<T>(call, input.q, input.k, more...);

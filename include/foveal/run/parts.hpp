@@ -5,6 +5,7 @@
 #include <boost/hana/concat.hpp>
 #include <boost/hana/fold_left.hpp>
 
+#include "foveal/lower/grammar.hpp"
 #include "foveal/lower/rewrite.hpp"
 #include "foveal/run/operands.hpp"
 
@@ -50,9 +51,12 @@ constexpr bool check_lambda() {
   }
 }
 
+// What errors and `explain` call the tensors that have no name.
+inline constexpr std::array<std::string_view, 8> tensor_names{
+    "tensor1", "tensor2", "tensor3", "tensor4", "tensor5", "tensor6", "tensor7", "tensor"};
+
 template <role Role, class... Leading, class Function, class... Tensors>
 constexpr auto checked_formula(const Function& function, const Tensors&... tensors) {
-  constexpr std::string_view name = "tensor";
   if constexpr (any_ill_formed<Tensors...>) {
     return ill_formed{};
   } else if constexpr (!((tensor_operand<Tensors> || is_formula<Tensors>) && ...)) {
@@ -61,8 +65,11 @@ constexpr auto checked_formula(const Function& function, const Tensors&... tenso
                   "numbers or named inputs.");
     return ill_formed{};
   } else if constexpr (check_lambda<Role, Function, const Leading&...,
-                                    handed_to_lambda<decltype(as_operand(tensors, name))>...>()) {
-    return make_formula<Role>(function, as_operand(tensors, name)...);
+                                    handed_to_lambda<decltype(as_operand(tensors, {}))>...>()) {
+    return [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return make_formula<Role>(
+          function, as_operand(tensors, tensor_names[std::min(I, tensor_names.size() - 1)])...);
+    }(std::index_sequence_for<Tensors...>{});
   } else {
     return ill_formed{};
   }
@@ -91,6 +98,17 @@ constexpr auto operator||(const A& a, const B& b) {
 template <plays<role::mask> A>
 constexpr auto operator!(const A& a) {
   return make_formula<role::mask>(complement{}, a);
+}
+
+template <class Part>
+  requires weight_part<Part> || instance_of<Part, rotation>
+                              constexpr ill_formed operator|(const Part&, const auto& stages)
+             requires requires { stages.stages; }
+{
+  static_assert(never<Part>,
+                "Only stages are joined by |: wrap masks and modifiers in weight(...), and a "
+                "rotation scheme in rotate(...).");
+  return {};
 }
 
 }  // namespace detail

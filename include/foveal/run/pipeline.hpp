@@ -131,7 +131,7 @@ struct pipeline {
                                             allocate);
       };
       using held = bundle<T, first_stage::takes == flow::sequence ||
-                                 (0 + ... + detail::tensors_in<Inputs>) == 3>;
+                                 (0 + ... + detail::tensors_in<Inputs>) >= 3>;
 
       if constexpr (gives == flow::heads) {
         const auto views = run(stages, output);

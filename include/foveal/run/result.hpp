@@ -64,6 +64,12 @@ class result : public xt::xstrided_container<result<T, Holds>>,
     return *this;
   }
 
+  static result from_shape(const dimensions& extents) {
+    result made;
+    made.allocate(extents);
+    return made;
+  }
+
   // Hands the storage over without a copy.
   template <std::size_t Rank>
   operator xt::xtensor<T, Rank>() && {

@@ -5,8 +5,6 @@
 // output is the caller's.
 #pragma once
 
-#include <optional>
-
 #include "foveal/lower/normal_form.hpp"
 #include "foveal/run/call.hpp"
 #include "foveal/run/shapes.hpp"
@@ -22,10 +20,11 @@ struct sequences {
 template <class T>
 struct head_views {
   tensor_view<const T> q, k;
-  std::optional<tensor_view<const T>> v;
+  tensor_view<const T> v;
+  bool has_values = true;
 
   geometry shape(offsets starts) const {
-    return geometry_of(q.shape, k.shape, v ? &v->shape : nullptr, starts);
+    return geometry_of(q.shape, k.shape, has_values ? &v.shape : nullptr, starts);
   }
 };
 
@@ -122,7 +121,7 @@ template <class Frequency>
 std::span<const double> frequencies_of(const rotation<Frequency>& scheme, index dim, auto& call) {
   if (dim % 2 != 0) refuse({"q and k have dim ", dim, "; expected an even dim to rotate"});
   const auto frequency = call.template bind<double>(scheme.frequency);
-  double* const values = call.space.template take<double>({dim / 2});
+  auto* const values = call.space.template take<double>({dim / 2});
   for (index i = 0; i < dim / 2; ++i) {
     values[i] = value_or_refuse(frequency(integer<scalars>(i), integer<scalars>(dim)), "rotate");
   }
@@ -148,7 +147,8 @@ head_views<T> run_step(const rotate_stage<Rotation>& step, const head_views<T>& 
     }
     return out;
   };
-  return {turned(x.q, &geometry::query_offset), turned(x.k, &geometry::key_offset), x.v};
+  return {turned(x.q, &geometry::query_offset), turned(x.k, &geometry::key_offset), x.v,
+          x.has_values};
 }
 
 template <class Engine, class T, class Rotation, class Weighting>
@@ -164,7 +164,7 @@ context_view<T> run_step(const attention_step<Rotation, Weighting>& step, const 
     const dimensions extents{shape.batches, shape.heads, shape.queries, shape.value_dim};
     const tensor_view<T> out = allocate(extents.with_rank(x.q.rank()));
     Engine::attend(attention_problem_of(shape, with_rank(x.q, 4), with_rank(x.k, 4),
-                                        with_rank(*x.v, 4), angles, weighting, with_rank(out, 4)),
+                                        with_rank(x.v, 4), angles, weighting, with_rank(out, 4)),
                    call);
     return context_view<T>{out};
   };

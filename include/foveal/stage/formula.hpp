@@ -2,6 +2,7 @@
 // frequency is one, and a formula may itself be the operand of another.
 #pragma once
 
+#include <memory>
 #include <type_traits>
 
 #include <boost/hana/transform.hpp>
@@ -34,16 +35,37 @@ FOVEAL_INLINE decltype(auto) handed_over(const Operand& operand) {
   if constexpr (is_formula<Operand>) {
     return operand;
   } else {
-    return lookup<Reading, Operand>{{}, &operand};
+    // Const, so that a parameter `auto&` binds to it too.
+    return static_cast<const lookup<Reading, Operand>>(lookup<Reading, Operand>{{}, &operand});
   }
 }
+
+// A lambda that captures cannot be assigned, but a pipeline that holds one can.
+template <class Function>
+class assignable {
+ public:
+  constexpr assignable(Function function) : function_(std::move(function)) {}
+  constexpr assignable(const assignable&) = default;
+  constexpr assignable(assignable&&) = default;  // NOLINT(performance-noexcept-move-constructor)
+
+  constexpr assignable& operator=(assignable other) noexcept {
+    std::destroy_at(std::addressof(function_));
+    std::construct_at(std::addressof(function_), std::move(other.function_));
+    return *this;
+  }
+
+  FOVEAL_INLINE constexpr const Function& get() const { return function_; }
+
+ private:
+  Function function_;
+};
 
 template <role Role, class Function, class... Operands>
 struct formula {
   static constexpr role part = Role;
   static constexpr kind result_kind = Role == role::mask ? kind::truth : kind::real;
 
-  Function function;
+  assignable<Function> function;
   hana::tuple<Operands...> operands;
 
   // Runs the lambda in the reading of its first argument. The operands must be bound.
@@ -56,7 +78,7 @@ struct formula {
   template <class Reading, std::size_t... I>
   FOVEAL_INLINE number<Reading, result_kind> call(std::index_sequence<I...>,
                                                   const auto&... leading) const {
-    return function(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
+    return function.get()(leading..., handed_over<Reading>(hana::at_c<I>(operands))...);
   }
 };
 
@@ -71,7 +93,7 @@ template <class Part, class Change>
 constexpr auto map_operands(const Part& part, const Change& change) {
   if constexpr (is_formula<Part>) {
     return hana::unpack(part.operands, [&](const auto&... operands) {
-      return make_formula<Part::part>(part.function, map_operands(operands, change)...);
+      return make_formula<Part::part>(part.function.get(), map_operands(operands, change)...);
     });
   } else if constexpr (plays<Part, role::normaliser>) {
     return part;

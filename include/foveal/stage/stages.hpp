@@ -1,6 +1,8 @@
 // The stages as the user wrote them: plain descriptions, which compute nothing.
 #pragma once
 
+#include <utility>
+
 #include "foveal/core/error.hpp"
 #include "foveal/core/ill_formed.hpp"
 #include "foveal/stage/formula.hpp"
@@ -16,7 +18,8 @@ struct heads {
 
   constexpr heads(std::integral auto query_heads, std::integral auto key_heads)
       : query(static_cast<int>(query_heads)), key(static_cast<int>(key_heads)) {
-    if (query < 1 || key < 1 || query % key != 0) {
+    if (std::cmp_not_equal(query, query_heads) || std::cmp_not_equal(key, key_heads) || query < 1 ||
+        key < 1 || query % key != 0) {
       detail::refuse({"heads has ", query_heads, " query heads and ", key_heads,
                       " key heads; expected a positive multiple of a positive count"});
     }

@@ -17,7 +17,9 @@ constexpr auto window(const auto& size) {
 // The keys from `left` before the query to `right` after it, inclusive.
 constexpr auto band(const auto& left, const auto& right) {
   return mask(
-      [](auto at, auto l, auto r) { return at.query - at.key <= l() && at.key - at.query <= r(); },
+      [](auto at, auto before, auto after) {
+        return at.query - at.key <= before() && at.key - at.query <= after();
+      },
       parameter(left, "band's left", sign::nonnegative),
       parameter(right, "band's right", sign::nonnegative));
 }
