@@ -16,6 +16,8 @@ from bench.timing import median_seconds
 
 AGREEMENT = 2e-3
 """The relative error allowed between a peer and us. ggml holds its bias in float16."""
+CACHED = 32 << 20
+"""Keys and values up to this size are not bound by memory."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ def measure(row: Row, threads: int, rounds: int, flops: float) -> Outcome:
     print(f"{row.name} (ms): {times}", flush=True)
     peer = min((peer.name for peer in peers), key=seconds.__getitem__)
     size = case.key_value_bytes()
-    limit = max(case.flops() / flops, size / limits.bytes_per_second(size))
+    reading = size / limits.bytes_per_second(size) if size > CACHED else 0
+    limit = max(case.flops() / flops, reading)
     return Outcome(row, seconds["Foveal"], peer, seconds[peer], limit)
 
 

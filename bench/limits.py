@@ -1,6 +1,7 @@
-"""The machine's limits, each the best of many short runs on all threads."""
+"""The machine's limits, from many short runs on all threads."""
 
 import ctypes
+import statistics
 import time
 from collections.abc import Callable
 
@@ -10,18 +11,18 @@ from bench.foveal_side import library
 from bench.rows import aligned
 
 
-def best_rate(work: Callable[[], float], runs: int) -> float:
-    rates = []
+def rates(work: Callable[[], float], runs: int) -> list[float]:
+    found = []
     for _ in range(runs):
         start = time.perf_counter()
         amount = work()
-        rates.append(amount / (time.perf_counter() - start))
-    return max(rates)
+        found.append(amount / (time.perf_counter() - start))
+    return found
 
 
 def flops_per_second() -> float:
     arguments = ctypes.c_size_t(5_000_000), ctypes.c_float(1e-3), ctypes.byref(ctypes.c_float())
-    return best_rate(lambda: library().multiply_add(*arguments), 100)
+    return max(rates(lambda: library().multiply_add(*arguments), 100))
 
 
 def bytes_per_second(size: int) -> float:
@@ -32,4 +33,4 @@ def bytes_per_second(size: int) -> float:
         library().read_all(ctypes.c_void_p(data.ctypes.data), ctypes.c_size_t(data.size))
         return data.nbytes
 
-    return best_rate(read, 40)
+    return statistics.median(rates(read, 41))

@@ -8,16 +8,19 @@
 
 namespace foveal::detail {
 
+// Where the last register of a row would overhang, it steps back and moves some elements twice.
 template <class From, class To>
 FOVEAL_KERNEL void copy(const matrix<const From> from, const matrix<To> to) {
-  const bool dense = from.column_stride == 1 && to.column_stride == 1;
-  const index vectorised = dense ? from.columns - from.columns % lane_count<To> : 0;
+  constexpr index width = lane_count<To>;
+  const bool dense = from.column_stride == 1 && to.column_stride == 1 && from.columns >= width;
   for (index row = 0; row < from.rows; ++row) {
-    for (index column = 0; column < vectorised; column += lane_count<To>) {
-      store(to.row(row) + column, load_as<To>(from.row(row) + column));
-    }
-    for (index column = vectorised; column < from.columns; ++column) {
-      to(row, column) = static_cast<To>(from(row, column));
+    if (dense) {
+      const index last = from.columns - width;
+      for (index i = 0; i < last; i += width)
+        store(to.row(row) + i, load_as<To>(from.row(row) + i));
+      store(to.row(row) + last, load_as<To>(from.row(row) + last));
+    } else {
+      for (index i = 0; i < from.columns; ++i) to(row, i) = static_cast<To>(from(row, i));
     }
   }
 }
@@ -49,23 +52,23 @@ FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index 
 template <class T>
 FOVEAL_KERNEL void transpose(const matrix<const T> from, const matrix<T> to, T factor) {
   constexpr index width = lane_count<T>;
-  const bool dense = from.column_stride == 1 && to.column_stride == 1;
-  const index rows = dense ? from.rows - from.rows % width : 0;
-  const index columns = from.columns - from.columns % width;
-
-  for (index row = 0; row < rows; row += width) {
-    for (index column = 0; column < columns; column += width) {
+  if (from.column_stride != 1 || to.column_stride != 1 ||
+      std::min(from.rows, from.columns) < width) {
+    for (index row = 0; row < from.rows; ++row) {
+      for (index i = 0; i < from.columns; ++i) to(i, row) = from(row, i) * factor;
+    }
+    return;
+  }
+  for (const range rows : pieces({0, from.rows}, width)) {
+    for (const range columns : pieces({0, from.columns}, width)) {
+      const T* source = from.row(rows.end - width) + columns.end - width;
+      T* target = to.row(columns.end - width) + rows.end - width;
       batch<T> square[width];
       FOVEAL_UNROLL
-      for (index i = 0; i < width; ++i) square[i] = load(from.row(row + i) + column) * factor;
+      for (index i = 0; i < width; ++i) square[i] = load(source + i * from.row_stride) * factor;
       xsimd::transpose(square, square + width);
       FOVEAL_UNROLL
-      for (index i = 0; i < width; ++i) store(to.row(column + i) + row, square[i]);
-    }
-  }
-  for (index row = columns == from.columns ? rows : 0; row < from.rows; ++row) {
-    for (index column = row < rows ? columns : 0; column < from.columns; ++column) {
-      to(column, row) = from(row, column) * factor;
+      for (index i = 0; i < width; ++i) store(target + i * to.row_stride, square[i]);
     }
   }
 }

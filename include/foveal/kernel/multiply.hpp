@@ -20,15 +20,24 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
   const T* column = a.data;
   const T* row = b.data;
 
+  // The shorter side of the tile is held in registers while the longer passes by.
+  constexpr bool tall = Rows >= Vectors;
+  constexpr int shorter = tall ? Vectors : Rows, longer = tall ? Rows : Vectors;
   const auto take_step = [&](auto combine) {
-    batch<T> right[Vectors];
+    const auto operand = [&](bool from_b, int i) {
+      return from_b ? held_in_register(load(row + i * width))
+                    : batch<T>(column[std::min<index>(i, rows - 1) * a.row_stride]);
+    };
+    batch<T> held[shorter];
     FOVEAL_UNROLL
-    for (int v = 0; v < Vectors; ++v) right[v] = held_in_register(load(row + v * width));
+    for (int i = 0; i < shorter; ++i) held[i] = operand(tall, i);
     FOVEAL_UNROLL
-    for (int r = 0; r < Rows; ++r) {
-      const batch<T> left(column[std::min<index>(r, rows - 1) * a.row_stride]);
+    for (int j = 0; j < longer; ++j) {
+      const batch<T> passing = operand(!tall, j);
       FOVEAL_UNROLL
-      for (int v = 0; v < Vectors; ++v) combine(sums[r][v], left, right[v]);
+      for (int i = 0; i < shorter; ++i) {
+        combine(tall ? sums[j][i] : sums[i][j], passing, held[i]);
+      }
     }
     column += a.column_stride;
     row += b.row_stride;
@@ -39,11 +48,11 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
   }
 
   if (carry != nullptr) {
-    const batch<T> factors[] = {load(carry), load(carry + (Vectors - 1) * width)};
+    const batch<T> factors[] = {load(carry), load(carry + (Vectors > 1 ? width : 0))};
     FOVEAL_UNROLL
     for (int i = 0; i < Rows * Vectors; ++i) {
       const int r = i / Vectors, v = i % Vectors;
-      if (r < rows) sums[r][v] = xsimd::fma(load(c.row(r) + v * width), factors[v], sums[r][v]);
+      if (r < rows) sums[r][v] = xsimd::fma(load(c.row(r) + v * width), factors[v % 2], sums[r][v]);
     }
   }
   FOVEAL_UNROLL
@@ -89,9 +98,23 @@ FOVEAL_KERNEL void multiply_half_panel(const matrix<const T>& whole_a,
   }
 }
 
-// c = a * b + c * carry, where carry holds one factor per column; with no carry, c = a * b.
-// `a` has any strides and at least one column. b and c are at most one panel wide, with unit
-// column stride, and their rows may be read and written up to a whole number of registers.
+// With this few rows there are registers for two panels at once, and it takes two to hide latency.
+inline constexpr int flat_rows = tile_rows / 2;
+
+template <class T>
+FOVEAL_KERNEL void multiply_two_panels(const matrix<const T>& whole_a,
+                                       const matrix<const T>& whole_b, const matrix<T>& whole_c,
+                                       const T* carry, prefetcher& ahead) {
+  matrix<const T> a = whole_a, b = whole_b;
+  matrix<T> c = whole_c;
+  ahead.step();
+  ahead.step();
+  multiply_tile<flat_rows, 4>(a, b, c, carry, a.rows);
+}
+
+// c = a * b + c * carry, where carry holds one factor per column of a panel; with no carry,
+// c = a * b. `a` has any strides and at least one column. b and c are at most one panel wide, with
+// unit column stride, and their rows may be read and written up to a whole number of registers.
 template <class T>
 void multiply(const matrix<const T>& a, const matrix<const T>& b, const matrix<T>& c,
               const T* carry, prefetcher& ahead) {
@@ -109,5 +132,18 @@ inline constexpr auto unit_carry = [] {
   ones.fill(1);
   return ones;
 }();
+
+// c += a * b, for b and c of any width.
+template <class T>
+void add_product(const matrix<const T>& a, const matrix<const T>& b, const matrix<T>& c,
+                 prefetcher& ahead) {
+  constexpr index two_panels = 2 * panel_width<T>;
+  for (range done; done.end < c.columns;) {
+    const bool flat = a.rows <= flat_rows && c.columns - done.end >= two_panels;
+    done = range{done.end, c.columns}.piece(0, flat ? two_panels : panel_width<T>);
+    (flat ? multiply_two_panels<T> : multiply<T>)(a, b.some_columns(done), c.some_columns(done),
+                                                  unit_carry<T>.data(), ahead);
+  }
+}
 
 }  // namespace foveal::detail

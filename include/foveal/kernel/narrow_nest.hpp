@@ -83,7 +83,7 @@ class narrow_nest {
 
       dot_rows(queries, keys, scores, ahead);
       weigh(block, tile, scores, weights, result);
-      add_product(weights, safe_values, result.sums, ahead);
+      add_values(weights, safe_values, result.sums, ahead);
       if (guarded == guard::on) {
         add_non_finite_part<T>(values, scores.transposed(), weights.transposed(),
                                result.sums.transposed());
@@ -109,14 +109,11 @@ class narrow_nest {
     }
   }
 
-  void add_product(const matrix<const T>& weights, const matrix<const T>& values,
-                   const matrix<T>& sums, prefetcher& ahead) const {
+  void add_values(const matrix<const T>& weights, const matrix<const T>& values,
+                  const matrix<T>& sums, prefetcher& ahead) const {
     ahead.set_pace(run_ * panel_width<T> * index{sizeof(T)} / divide_up(sums.rows, tile_rows));
     for (const range keys : pieces({0, values.rows}, run_)) {
-      for (const range features : pieces({0, values.columns}, panel_width<T>)) {
-        multiply<T>(weights.some_columns(keys), values.some_rows(keys).some_columns(features),
-                    sums.some_columns(features), unit_carry<T>.data(), ahead);
-      }
+      add_product(weights.some_columns(keys), values.some_rows(keys), sums, ahead);
     }
   }
 
@@ -155,13 +152,15 @@ class narrow_nest {
     return packed;
   }
 
-  // Lanes run along the features here, so only whole registers can be read in place.
+  // Lanes run along the features here, and a row's last register may overhang into the next row.
   loaded_tile<T> load_tile(int worker, const narrow_block& block, const key_tile& tile,
                            guard guarded) const {
-    return buffers_.load(worker, block.entry, block.key_head, tile.keys, guarded,
-                         [](const auto& source) {
-                           return source.tensor.strides[3] != 1 || source.dim() % width != 0;
-                         });
+    return buffers_.load(
+        worker, block.entry, block.key_head, tile.keys, guarded, [&](const auto& source) {
+          const index overhang = round_up(source.dim(), width) - source.dim();
+          const index room = tile.keys.end < problem_.shape.keys ? source.tensor.strides[2] : 0;
+          return source.tensor.strides[3] != 1 || (overhang > 0 && room < overhang);
+        });
   }
 
   // The queue runs one run ahead of the reading: the rest of K, then V, then the start of the next

@@ -118,8 +118,8 @@ class projection_nest {
       start_from_bias(sums, columns);
       for (const range inputs : pieces({0, x.columns}, slice_inputs)) {
         ask_for_weights(ahead, x.rows, inputs, columns);
-        multiply<T>(x.some_columns(inputs), read_weights(worker, x.rows, inputs, columns), sums,
-                    unit_carry<T>.data(), ahead);
+        add_product(x.some_columns(inputs), read_weights(worker, x.rows, inputs, columns), sums,
+                    ahead);
       }
       for_each_patch(problem_.out, tokens, columns, [&](matrix<T> patch, range rows, range within) {
         copy<T>(sums.some_rows(rows).some_columns(within), patch);

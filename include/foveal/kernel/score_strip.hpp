@@ -23,16 +23,14 @@ struct score_strip {
 
   // For each query, the greatest of `floor` and its scores. A NaN may be passed over.
   FOVEAL_INLINE reals maximum(const reals& floor) const {
-    const auto greater = [](batch<T> a, batch<T> b) { return xsimd::max(a, b); };
     // From both ends at once, so that no maximum waits for the one before it.
     twin_of<T> front = floor.value, back = floor.value;
     for (index i = 0, j = rows - 1; i <= j; ++i, --j) {
-      front = on_halves(greater, front, load_twin<T>(scores + i * width));
-      back = on_halves(greater, back, load_twin<T>(scores + j * width));
+      front = on_halves(greater{}, front, load_twin<T>(scores + i * width));
+      back = on_halves(greater{}, back, load_twin<T>(scores + j * width));
     }
-    const twin_of<T> peak = on_halves(greater, front, back);
-    if constexpr (Lanes == along::keys) return xsimd::reduce_max(greater(peak.low, peak.high));
-    return reals(peak);
+    const twin_of<T> peak = on_halves(greater{}, front, back);
+    return over_keys(peak, greater{});
   }
 
   // Sets each weight to weight_of(score), and returns each query's sum of them.
@@ -43,8 +41,7 @@ struct score_strip {
       store(weights + i * width, weight.value);
       sum += weight;
     }
-    if constexpr (Lanes == along::keys) return xsimd::reduce_add(sum.value.low + sum.value.high);
-    return sum;
+    return over_keys(sum.value, std::plus{});
   }
 
   // Applies the modifier, and the mask where it is needed. The first score belongs to `row` and
@@ -71,6 +68,15 @@ struct score_strip {
     frame entry;
     int head, row, column;
   };
+
+  // Finishes a reduction whose lanes are still different keys of one query.
+  FOVEAL_INLINE static reals over_keys(const twin_of<T>& x, auto combine) {
+    if constexpr (Lanes == along::queries) {
+      return reals(x);
+    } else {
+      return reals(doubled(across_lanes(combine(x.low, x.high), combine)));
+    }
+  }
 
   // Everything is copied in, so the compiler knows that storing a score changes none of it.
   template <class Part>

@@ -56,11 +56,17 @@ constexpr index even_piece(index total, index most, index unit) {
   return round_up(divide_up(total, divide_up(total, most)), unit);
 }
 
-// Under one register of queries, the wide nest would leave lanes idle.
+// The wide nest leaves lanes idle when there are few queries, and threads when there is one panel.
+// The narrow nest pays for a sum across lanes in every score, and for several in every tile.
 template <class T>
 loop_nest choose_nest(const geometry& shape, const schedule& wishes) {
   if (wishes.nest != loop_nest::automatic) return wishes.nest;
-  return shape.queries < lane_count<T> ? loop_nest::narrow : loop_nest::wide;
+  const bool long_rows = shape.keys >= 128 && shape.dim >= 4 * lane_count<T>;
+  const bool one_head = shape.batches * shape.heads == 1;
+  const index most = !long_rows ? lane_count<T> / 2
+                     : one_head ? panel_width<T>
+                                : panel_width<T> * 3 / 4;
+  return shape.queries <= most ? loop_nest::narrow : loop_nest::wide;
 }
 
 template <class T>

@@ -42,7 +42,7 @@ namespace bounds {
 
 // An operation that is monotone in each argument has its extremes at the corners.
 template <class Op>
-FOVEAL_NOINLINE interval corners(Op, const interval& a, const interval& b) {
+FOVEAL_NOINLINE [[gnu::pure]] interval corners(Op, const interval& a, const interval& b) {
   const double p = Op::on(a.low, b.low), q = Op::on(a.low, b.high);
   const double r = Op::on(a.high, b.low), s = Op::on(a.high, b.high);
   if (std::isunordered(p, q) || std::isunordered(r, s)) return anything;

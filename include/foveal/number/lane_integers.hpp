@@ -115,9 +115,9 @@ FOVEAL_INLINE twin_of<Word> on_each(Op operation, const twin_of<Word>& a, const 
 // The lanes `each`, which are the greater (or lesser) of a and b. Where one of those wins in every
 // lane, they are spaced as it is.
 template <class T, class Word>
-FOVEAL_INLINE lane_integers<T> extreme_of(bool greater, const twin_of<Word>& each,
+FOVEAL_INLINE lane_integers<T> extreme_of(bool wants_greater, const twin_of<Word>& each,
                                           const lane_integers<T>& a, const lane_integers<T>& b) {
-  const bool a_wins = (a.first >= b.first) == greater;
+  const bool a_wins = (a.first >= b.first) == wants_greater;
   const bool crossed = (a.first >= b.first) != (a.last() >= b.last());
   // The lanes of the loser may have wrapped around, where last() has not.
   const bool known = a.is_even() && b.is_even() && !crossed && int(a.last()) == a.last() &&

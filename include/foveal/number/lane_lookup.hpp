@@ -35,24 +35,27 @@ struct strided_run {
   }
 };
 
-// The offsets along one axis, as a function of the lane.
-template <class T>
-FOVEAL_INLINE auto offsets_along(const table_layout& source, int axis, const lane_integers<T>& at) {
-  using integers = lane_integers<T>;
-  const auto last = static_cast<int>(std::min<index>(source.shape[axis] - 1, greatest_integer));
-  const auto capped =
-      integer_lanes::on_each<T>(op::minimum{}, at.each, integers::uniform(last).each);
-  const auto inside = integer_lanes::on_each<T>(op::maximum{}, capped, integers::uniform(0).each);
-  return [lanes = to_array(inside), stride = source.strides[axis], uniform = at.is_uniform(),
-          common = offset_along(source, axis, at.first)](int lane) {
-    return uniform ? common : lanes[lane] * stride;
-  };
-}
-
-template <class Lane, class Element, class... Offset>
-FOVEAL_INLINE twin_of<Lane> gather(const Element* data, const Offset&... offset) {
+// Compiled once, not into every lambda.
+template <class Lane, class Element, class Word, std::size_t Rank>
+FOVEAL_KERNEL twin_of<Lane> gather(const Element* data,
+                                   const std::array<twin_of<Word>, Rank>& indices,
+                                   const std::array<index, Rank>& extents,
+                                   const std::array<index, Rank>& strides) {
+  std::array<std::array<Word, panel_width<Word>>, Rank> inside;
+  for (std::size_t axis = 0; axis < Rank; ++axis) {
+    const batch<Word> last(static_cast<Word>(std::min<index>(extents[axis] - 1, greatest_integer)));
+    const auto clamp = [&](batch<Word> at) {
+      return xsimd::max(xsimd::min(at, last), batch<Word>(0));
+    };
+    inside[axis] = to_array(on_halves(clamp, indices[axis]));
+  }
   const auto half = [&](int first) {
-    return by_lane<Lane>([&](int lane) { return data[(offset(first + lane) + ...)]; });
+    return by_lane<Lane>([&](int lane) {
+      index offset = 0;
+      for (std::size_t axis = 0; axis < Rank; ++axis)
+        offset += inside[axis][first + lane] * strides[axis];
+      return data[offset];
+    });
   };
   return {half(0), half(lane_count<Lane>)};
 }
@@ -80,7 +83,8 @@ FOVEAL_INLINE twin_of<Lane> look_up_each(const table<Element>& source, const Ind
     }
   }
   return [&]<int... Axis>(std::integer_sequence<int, Axis...>) {
-    return gather<Lane>(source.data, offsets_along(source, Axis, indices)...);
+    return gather<Lane, Element, xsimd::as_integer_t<Lane>, sizeof...(Index)>(
+        source.data, {{indices.each...}}, {source.shape[Axis]...}, {source.strides[Axis]...});
   }(std::make_integer_sequence<int, sizeof...(Index)>{});
 }
 

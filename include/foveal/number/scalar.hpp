@@ -43,7 +43,7 @@ struct scalars {
   using value = scalar;
 
   template <kind Kind>
-  static scalar constant(double x) {
+  FOVEAL_NOINLINE static scalar constant(double x) {
     if (Kind != kind::integer) return {x, {}};
     if (x >= least_integer && x <= greatest_integer) return {x + 0.0, {}};  // No integer is -0.
     return {0, {fault::cause::overflow}};

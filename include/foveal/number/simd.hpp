@@ -96,6 +96,24 @@ struct backwards {
   static constexpr std::size_t get(std::size_t lane, std::size_t width) { return width - 1 - lane; }
 };
 
+template <std::size_t Distance>
+struct partners {
+  static constexpr std::size_t get(std::size_t lane, std::size_t) { return lane ^ Distance; }
+};
+
+// All lanes combined, in every lane. xsimd's reductions end in a scalar, and compile slowly.
+template <class T, class Combine, std::size_t Distance = lane_count<T> / 2>
+FOVEAL_INLINE batch<T> across_lanes(batch<T> x, Combine combine) {
+  x = combine(x, shuffled<partners<Distance>>(x, x));
+  if constexpr (Distance > 1) x = across_lanes<T, Combine, Distance / 2>(x, combine);
+  return x;
+}
+
+// clang-format off
+struct lesser  { template <class T> FOVEAL_INLINE T operator()(T a, T b) const { return xsimd::min(a, b); } };
+struct greater { template <class T> FOVEAL_INLINE T operator()(T a, T b) const { return xsimd::max(a, b); } };
+// clang-format on
+
 // Within each `span` lanes: the even (or odd) chunks of one register, then those of another.
 template <std::size_t Chunk, std::size_t Span, std::size_t Odd>
 struct alternate_chunks {

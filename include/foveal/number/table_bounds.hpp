@@ -44,8 +44,8 @@ struct extremes {
 
   FOVEAL_INLINE interval bounds() const {
     if (xsimd::any(nan)) return anything;
-    return {static_cast<double>(xsimd::reduce_min(low)),
-            static_cast<double>(xsimd::reduce_max(high))};
+    return {static_cast<double>(across_lanes(low, lesser{}).get(0)),
+            static_cast<double>(across_lanes(high, greater{}).get(0))};
   }
 };
 
@@ -73,12 +73,15 @@ FOVEAL_KERNEL interval table_bounds(const table<Element>& source,
       std::floating_point<Element> ? anything : interval{limits::lowest(), limits::max()};
   if (rows <= most_scanned_rows && rows * extents[last] <= most_scanned_elements) {
     extremes<Element> seen;
+    std::array<index, Rank> cursor{};
     for (index row = 0; row < rows; ++row) {
-      const Element* first = origin;
-      for (index axis = 0, rest = row; axis < last && rest > 0; rest /= extents[axis++]) {
-        first += rest % extents[axis] * source.strides[int(axis)];
+      seen.scan(origin, extents[last], source.strides[last]);
+      for (int axis = last - 1; axis >= 0; --axis) {
+        const bool wraps = ++cursor[axis] == extents[axis];
+        origin += (wraps ? 1 - extents[axis] : 1) * source.strides[axis];
+        if (!wraps) break;
+        cursor[axis] = 0;
       }
-      seen.scan(first, extents[last], source.strides[last]);
     }
     found = seen.bounds();
   }
