@@ -10,6 +10,17 @@ namespace foveal::detail {
 // 6 x 2 sums, two registers of b and one of a fill the 16 registers of AVX2 but for one.
 inline constexpr int tile_rows = 6;
 
+// Keeps GCC from compiling a second copy of each loop for a stride of 1.
+FOVEAL_INLINE index opaque(index value) {
+  asm("" : "+r"(value));
+  return value;
+}
+
+template <class T>
+FOVEAL_INLINE const T* advanced(const T* pointer, index bytes) {
+  return reinterpret_cast<const T*>(reinterpret_cast<const char*>(pointer) + bytes);
+}
+
 // The first `rows` rows of the product, summed in registers. Moves `a` and `c` on past them.
 // Registers beyond those rows repeat the last one.
 template <int Rows, int Vectors, class T>
@@ -19,6 +30,8 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
   batch<T> sums[Rows][Vectors];
   const T* column = a.data;
   const T* row = b.data;
+  const index column_bytes = opaque(a.column_stride * index{sizeof(T)});
+  const index row_bytes = b.row_stride * index{sizeof(T)};
 
   // The shorter side of the tile is held in registers while the longer passes by.
   constexpr bool tall = Rows >= Vectors;
@@ -39,8 +52,8 @@ FOVEAL_INLINE void multiply_tile(matrix<const T>& a, const matrix<const T>& b, m
         combine(tall ? sums[j][i] : sums[i][j], passing, held[i]);
       }
     }
-    column += a.column_stride;
-    row += b.row_stride;
+    column = advanced(column, column_bytes);
+    row = advanced(row, row_bytes);
   };
   take_step([](batch<T>& sum, batch<T> x, batch<T> y) { sum = x * y; });
   for (index depth = a.columns - 1; depth != 0; --depth) {

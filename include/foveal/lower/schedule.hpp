@@ -82,7 +82,8 @@ tiling wide_tiling(const geometry& shape, const schedule& wishes) {
   const index block =
       even_piece(group_queries, std::clamp(share, panel_width<T>, fitting), panel_width<T>);
   // Whole register tiles and whole panels.
-  const index tile = even_piece(shape.keys, query_bytes > 1024 ? 96 : 192, 48);
+  const index most_keys = query_bytes > 1024 ? 96 : shape.keys <= 256 ? 256 : 192;
+  const index tile = even_piece(shape.keys, most_keys, 48);
   return {wish_or(wishes.key_tile, tile), wish_or(wishes.query_block, block), 1,
           team_for(wishes, shape)};
 }

@@ -27,22 +27,7 @@ struct lane_integers {
 
   FOVEAL_INLINE lane_integers(const twin_of<word>& all, int start = 0, int by = 0,
                               spacing known = spacing::unknown)
-      : each{all.low, all.high}, first(start), step(by), spaced(known) {}
-
-  // Member by member: GCC loses track of the constants in a struct that is copied as bytes.
-  // NOLINTBEGIN(modernize-use-equals-default,cert-oop54-cpp)
-  FOVEAL_INLINE lane_integers(const lane_integers& other)
-      : each{other.each.low, other.each.high},
-        first(other.first),
-        step(other.step),
-        spaced(other.spaced) {}
-
-  FOVEAL_INLINE lane_integers& operator=(const lane_integers& other) {
-    each.low = other.each.low, each.high = other.each.high;
-    first = other.first, step = other.step, spaced = other.spaced;
-    return *this;
-  }
-  // NOLINTEND(modernize-use-equals-default,cert-oop54-cpp)
+      : each(all), first(start), step(by), spaced(known) {}
 
   FOVEAL_INLINE static lane_integers uniform(int value) {
     return {doubled(batch<word>(value)), value, 0, spacing::uniform};

@@ -11,6 +11,20 @@ namespace foveal::detail {
 template <class Register>
 struct twin {
   Register low, high;
+
+  FOVEAL_INLINE twin(Register first, Register second) : low(first.data), high(second.data) {}
+  twin() = default;
+
+  // Member by member: GCC leaves a struct that is copied as bytes in memory, and loses track of
+  // the constants in it. Whatever holds a twin is then copied member by member too.
+  // NOLINTBEGIN(modernize-use-equals-default,bugprone-unhandled-self-assignment)
+  FOVEAL_INLINE twin(const twin& other) : low(other.low.data), high(other.high.data) {}
+
+  FOVEAL_INLINE twin& operator=(const twin& other) {
+    low.data = other.low.data, high.data = other.high.data;
+    return *this;
+  }
+  // NOLINTEND(modernize-use-equals-default,bugprone-unhandled-self-assignment)
 };
 
 template <class T>
