@@ -14,7 +14,8 @@ FOVEAL_INLINE position<intervals<T>> all_positions(const frame& entry, range hea
   const auto spanning = [](range values) {
     return integer<intervals<T>>(interval{double(values.begin), double(values.end - 1)});
   };
-  return {entry, spanning(heads), spanning(rows), spanning(columns)};
+  const range key_heads{entry.key_head_of(heads.begin), entry.key_head_of(heads.end - 1) + 1};
+  return {entry, spanning(heads), spanning(key_heads), spanning(rows), spanning(columns)};
 }
 
 struct key_tile {

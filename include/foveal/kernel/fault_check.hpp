@@ -56,8 +56,8 @@ class fault_check {
       const auto query =
           problem_.queries.tile(entry.batch, head, only(row), entry.query_offset, rows_, false);
       const auto key =
-          problem_.keys.tile(entry.batch, head / problem_.shape.group(), only(column),
-                             entry.key_offset, rows_ + problem_.keys.staged_stride(), false);
+          problem_.keys.tile(entry.batch, entry.key_head_of(head), only(column), entry.key_offset,
+                             rows_ + problem_.keys.staged_stride(), false);
       double dot = 0;
       for (index i = 0; i < query.columns; ++i) dot += double{query(0, i)} * key(0, i);
       return dot * problem_.weighting.score;

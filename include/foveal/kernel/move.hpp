@@ -38,7 +38,7 @@ FOVEAL_NOINLINE void fill_with_zeros(const matrix<T> to) {
 template <class T>
 FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index stride,
                                                    batch<T> factor) {
-  xsimd::batch_bool<T> finite(true);
+  auto finite = in_every_lane<T>(true);
   for (index i = 0; i < count; ++i) {
     // Adding 0 turns -0 into 0, so that a masked term does not show even in a sign.
     const batch<T> scaled = xsimd::fma(load(first + i * stride), factor, batch<T>(0));

@@ -27,7 +27,7 @@ struct lanes {
     } else if constexpr (Kind == kind::integer) {
       return integers::uniform(static_cast<int>(x));
     } else {
-      return doubled(xsimd::batch_bool<T>(x));
+      return doubled(in_every_lane<T>(x));
     }
   }
 

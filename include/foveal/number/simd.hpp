@@ -53,6 +53,12 @@ FOVEAL_INLINE batch<T> lane_numbers() {
   return by_lane<T>([](int lane) { return lane; });
 }
 
+// xsimd's own constructor compiles a function for each lane.
+template <class T>
+FOVEAL_INLINE xsimd::batch_bool<T> in_every_lane(bool truth) {
+  return batch<T>(static_cast<T>(truth)) == batch<T>(1);
+}
+
 template <class T>
 inline constexpr bool in_x86_register = std::is_base_of_v<xsimd::sse2, xsimd::default_arch> ||
                                         std::is_base_of_v<xsimd::avx, xsimd::default_arch> ||

@@ -23,7 +23,7 @@ struct extremes {
 
   vector low{limits::has_infinity ? limits::infinity() : limits::max()};
   vector high{limits::has_infinity ? stored(-limits::infinity()) : limits::lowest()};
-  typename vector::batch_bool_type nan{false};
+  typename vector::batch_bool_type nan = in_every_lane<stored>(false);
 
   FOVEAL_INLINE void meet(vector x) {
     low = xsimd::min(low, x);

@@ -17,6 +17,8 @@ struct offsets {
 // What stays the same across one batch entry.
 struct frame {
   int batch, heads, key_heads, query_length, key_length, query_offset, key_offset;
+
+  int key_head_of(index head) const { return static_cast<int>(head) / (heads / key_heads); }
 };
 
 struct geometry {
@@ -60,7 +62,8 @@ struct position {
   integer batch, head, key_head;
   integer query_length, key_length, heads, key_heads;
 
-  FOVEAL_INLINE position(const detail::frame& entry, const integer& at_head, const integer& at_row,
+  FOVEAL_INLINE position(const detail::frame& entry, const integer& at_head,
+                         const integer& at_key_head, const integer& at_row,
                          const integer& at_column)
       : query(at_row + entry.query_offset),
         key(at_column + entry.key_offset),
@@ -68,11 +71,15 @@ struct position {
         column(at_column),
         batch(entry.batch),
         head(at_head),
-        key_head(at_head / (entry.heads / entry.key_heads)),
+        key_head(at_key_head),
         query_length(entry.query_length),
         key_length(entry.key_length),
         heads(entry.heads),
         key_heads(entry.key_heads) {}
+
+  FOVEAL_INLINE position(const detail::frame& entry, int at_head, const integer& at_row,
+                         const integer& at_column)
+      : position(entry, at_head, entry.key_head_of(at_head), at_row, at_column) {}
 
   position() = default;
 };
