@@ -46,8 +46,9 @@ class task_board {
     try {
       for (int turn = 0; turn < workers_; ++turn) {
         const int owner = (worker + turn) % workers_;
-        const index end = start_of(owner + 1);
-        for (index task = claim(owner); task < end; task = claim(owner)) run(worker, task);
+        for (range some = claim(owner); !some.empty(); some = claim(owner)) {
+          for (index task = some.begin; task < some.end; ++task) run(worker, task);
+        }
       }
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
@@ -60,7 +61,16 @@ class task_board {
 
  private:
   index start_of(int owner) const { return tasks_ * owner / workers_; }
-  index claim(int owner) const { return next_[owner]->fetch_add(1, std::memory_order_relaxed); }
+
+  // A claim waits for all stores in flight, so it takes several tasks while many are left.
+  range claim(int owner) const {
+    constexpr auto relaxed = std::memory_order_relaxed;
+    const index end = start_of(owner + 1), left = end - next_[owner]->load(relaxed);
+    if (left <= 0) return {};
+    const index count = left / (16 * index{workers_}) + 1;
+    const index first = next_[owner]->fetch_add(count, relaxed);
+    return {first, std::min(first + count, end)};
+  }
 
   per_worker<std::atomic<index>> next_;
   int workers_;

@@ -82,9 +82,8 @@ struct live_keys {
     const auto from_back = [&](range some) {
       return range{keys.end - some.end, keys.end - some.begin};
     };
-    if (is_dead(from_front(only(0)))) keys.begin += dead_pieces(keys.size(), from_front);
-    if (!keys.empty() && is_dead(from_back(only(0))))
-      keys.end -= dead_pieces(keys.size(), from_back);
+    keys.begin += dead_at_end(keys.size(), from_front);
+    keys.end -= dead_at_end(keys.size(), from_back);
     if (keys.empty()) return {};
     // An edge that slopes like the diagonal crosses as many keys as there are rows.
     const range middle{keys.begin + rows.size(), keys.end - rows.size()};
@@ -92,9 +91,13 @@ struct live_keys {
     return {keys, coverage::partial, unmasked ? middle : range{keys.end, keys.end}, tile.end};
   }
 
+  // Most tiles have a live key at each end, which one reading shows.
+  index dead_at_end(index count, const auto& keys_of) const {
+    return count > 0 && is_dead(keys_of(only(0))) ? dead_pieces(count, keys_of, 1) : 0;
+  }
+
   // How many of the first pieces are known to be dead, by bisection.
-  index dead_pieces(index count, const auto& keys_of) const {
-    index dead = 0;
+  index dead_pieces(index count, const auto& keys_of, index dead = 0) const {
     while (dead < count) {
       const index middle = dead + divide_up(count - dead, 2);
       if (is_dead(keys_of(range{dead, middle}))) {

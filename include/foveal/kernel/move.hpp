@@ -34,43 +34,63 @@ FOVEAL_NOINLINE void fill_with_zeros(const matrix<T> to) {
   for (index row = 0; row < to.rows; ++row) std::fill_n(to.row(row), to.columns, T{});
 }
 
-// Scales `count` registers that lie `stride` apart. Returns the lanes that are finite in all.
+// x * factor. Adding 0 turns -0 into 0, so that a masked term does not show even in a sign.
 template <class T>
-FOVEAL_KERNEL xsimd::batch_bool<T> scale_registers(T* first, index count, index stride,
-                                                   batch<T> factor) {
-  auto finite = in_every_lane<T>(true);
-  for (index i = 0; i < count; ++i) {
-    // Adding 0 turns -0 into 0, so that a masked term does not show even in a sign.
-    const batch<T> scaled = xsimd::fma(load(first + i * stride), factor, batch<T>(0));
-    store(first + i * stride, scaled);
-    finite = finite & (scaled - scaled == batch<T>(0));
-  }
-  return finite;
+FOVEAL_INLINE batch<T> scaled(batch<T> x, batch<T> factor) {
+  return xsimd::fma(x, factor, batch<T>(0));
 }
 
-// to = factor * the transpose of from
+// Scales a row that may be read and written up to a whole number of registers.
 template <class T>
-FOVEAL_KERNEL void transpose(const matrix<const T> from, const matrix<T> to, T factor) {
+FOVEAL_KERNEL void scale_row(const matrix<T>& rows, index row, batch<T> factor) {
+  T* const first = rows.row(row);
+  for (index i = 0, end = rows.columns; i < end; i += lane_count<T>) {
+    store(first + i, scaled(load(first + i), factor));
+  }
+}
+
+// to = the transpose of from, with column i times factors[i * factor_stride]. The stride is 0 or 1,
+// and a whole register of factors can be read. Returns the sum, which is finite only if all are.
+template <class T>
+FOVEAL_KERNEL batch<T> transpose(const matrix<const T> from, const matrix<T> to, const T* factors,
+                                 index factor_stride) {
   constexpr index width = lane_count<T>;
+  batch<T> sum(0);
   if (from.column_stride != 1 || to.column_stride != 1 ||
       std::min(from.rows, from.columns) < width) {
-    for (index row = 0; row < from.rows; ++row) {
-      for (index i = 0; i < from.columns; ++i) to(i, row) = from(row, i) * factor;
+    T single = 0;
+    for (index i = 0; i < from.columns; ++i) {
+      for (index row = 0; row < from.rows; ++row) {
+        single += to(i, row) = from(row, i) * factors[i * factor_stride] + 0;
+      }
     }
-    return;
+    return batch<T>(single);
   }
   for (const range rows : pieces({0, from.rows}, width)) {
     for (const range columns : pieces({0, from.columns}, width)) {
       const T* source = from.row(rows.end - width) + columns.end - width;
       T* target = to.row(columns.end - width) + rows.end - width;
-      batch<T> square[width];
+      const batch<T> factor = load(factors + (columns.end - width) * factor_stride);
+      batch<T> square[width], part(0);
       FOVEAL_UNROLL
-      for (index i = 0; i < width; ++i) square[i] = load(source + i * from.row_stride) * factor;
+      for (index i = 0; i < width; ++i) {
+        square[i] = scaled(load(source + i * from.row_stride), factor);
+        part = i == 0 ? square[i] : part + square[i];
+      }
+      sum += part;
       xsimd::transpose(square, square + width);
       FOVEAL_UNROLL
       for (index i = 0; i < width; ++i) store(target + i * to.row_stride, square[i]);
     }
   }
+  return sum;
+}
+
+template <class T>
+void transpose(const matrix<const T>& from, const matrix<T>& to, T factor) {
+  T factors[lane_count<T>];
+  store(factors, batch<T>(factor));
+  transpose(from, to, factors, 0);
 }
 
 }  // namespace foveal::detail

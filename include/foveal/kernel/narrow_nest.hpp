@@ -135,7 +135,7 @@ class narrow_nest {
 
   FOVEAL_NOINLINE void write(const narrow_block& block, const partial_result& result) const {
     for (index query = 0; query < result.sums.rows; ++query) {
-      scale_row(result.sums, query, normaliser::finish(result.seen[query]).value.low);
+      scale_row(result.sums, query, last_carry<normaliser>(result.seen[query]).low);
       const matrix<T> out = head_of(problem_.out, block.entry.batch, block.head_of(query));
       copy<T>(result.sums.some_rows(only(query)), out.some_rows(only(block.row_of(query))));
     }
@@ -163,8 +163,7 @@ class narrow_nest {
         });
   }
 
-  // The queue runs one run ahead of the reading: the rest of K, then V, then the start of the next
-  // K.
+  // The queue runs one run ahead of the reading: the rest of K, V, then the next K.
   void ask_for_keys(prefetcher& ahead, const narrow_block& block, range keys,
                     const narrow_block& owner, range next) const {
     const range rest{keys.piece(0, run_).end, keys.end};
@@ -175,13 +174,15 @@ class narrow_nest {
     ahead.set_pace(width * problem_.shape.dim * index{sizeof(T)} / block.queries.size());
   }
 
-  static void scale_row(const matrix<T>& rows, index row, batch<T> factor) {
-    scale_registers(rows.row(row), divide_up(rows.columns, width), width, factor);
-  }
-
-  static bool is_finite(const matrix<T>& sums) {
-    const index registers = sums.rows * sums.row_stride / width;
-    return xsimd::all(scale_registers(sums.data, registers, width, batch<T>(1)));
+  // The lanes past a row's end hold whatever lay beside the values.
+  FOVEAL_KERNEL static bool is_finite(const matrix<T>& sums) {
+    batch<T> total(0);
+    for (const range features : pieces({0, sums.columns}, width)) {
+      batch<T> sum(0);
+      for (index query = 0; query < sums.rows; ++query) sum += load(&sums(query, features.begin));
+      total += xsimd::select(lane_numbers<T>() < T(features.size()), sum, batch<T>(0));
+    }
+    return all_finite(total);
   }
 
   // An unsplit result is written at once, so then each worker reuses one.

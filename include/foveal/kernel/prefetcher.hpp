@@ -44,7 +44,7 @@ class prefetcher {
 
  private:
   static constexpr unsigned capacity = 32;
-  static constexpr index burst = 4 * cache_line;
+  static constexpr index burst = 2 * cache_line;
 
   struct stretch {
     index address, rows, bytes, stride;

@@ -39,12 +39,11 @@ struct weight_matrix {
   }
 
   static weight_matrix packed(const matrix<const Element>& whole, Element* room) {
-    const index panel_size = whole.rows * packed_width;
-    for (index panel = 0; panel < divide_up(whole.columns, packed_width); ++panel) {
-      copy(whole.some_columns(range{0, whole.columns}.piece(panel, packed_width)),
-           matrix<Element>{room + panel * panel_size, whole.rows, packed_width, packed_width});
+    for (const range columns : pieces({0, whole.columns}, packed_width)) {
+      copy(whole.some_columns(columns), matrix<Element>{room + columns.begin * whole.rows,
+                                                        whole.rows, packed_width, packed_width});
     }
-    return {{room, whole.rows, whole.columns, packed_width}, panel_size};
+    return {{room, whole.rows, whole.columns, packed_width}, whole.rows * packed_width};
   }
 };
 

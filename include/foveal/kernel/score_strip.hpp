@@ -109,4 +109,9 @@ FOVEAL_KERNEL twin_of<T> take_in(State& seen, const score_strip<T, Lanes> strip)
   return Normaliser::update(seen, strip).value;
 }
 
+template <class Normaliser, class State>
+FOVEAL_KERNEL auto last_carry(const State& seen) {
+  return Normaliser::finish(seen).value;
+}
+
 }  // namespace foveal::detail

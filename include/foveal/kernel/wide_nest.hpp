@@ -44,10 +44,7 @@ class wide_nest {
     const std::span<panel> panels = pack_queries(worker, block);
     for (const guard guarded : {guard::off, guard::on}) {
       fold(worker, block, coming, panels, guarded);
-      if (normalise(panels)) break;
-    }
-    for (const panel& done : panels) {
-      transpose<T>(done.sums, rows_of(problem_.out, block, done.head, done.rows), 1);
+      if (write(block, panels)) break;
     }
   }
 
@@ -117,20 +114,15 @@ class wide_nest {
     transpose<T>(by_query, by_key, 1);
   }
 
-  // Applies the last carry. Returns whether every result is finite.
-  FOVEAL_KERNEL static bool normalise(std::span<panel> panels) {
-    bool finite = true;
+  // Applies the last carry on the way out. Returns whether every result is known to be finite.
+  FOVEAL_NOINLINE bool write(const wide_block& block, std::span<panel> panels) const {
+    batch<T> sum(0);
     for (const panel& done : panels) {
-      const matrix<T>& sums = done.sums;
-      if (!done.started) fill_with_zeros<T>({sums.data, sums.rows, width, width});
-      const auto [low, high] = normaliser::finish(done.seen).value;
-      for (index lane = 0; lane < sums.columns; lane += lane_count<T>) {
-        const batch<T> carry = lane == 0 ? low : high;
-        const auto idle = lane_numbers<T>() >= T(sums.columns - lane);
-        finite &= xsimd::all(scale_registers(sums.data + lane, sums.rows, width, carry) | idle);
-      }
+      if (!done.started) fill_with_zeros<T>({done.sums.data, done.sums.rows, width, width});
+      sum += transpose<T>(done.sums, rows_of(problem_.out, block, done.head, done.rows),
+                          to_array(last_carry<normaliser>(done.seen)).data(), 1);
     }
-    return finite;
+    return all_finite(sum);
   }
 
   std::span<panel> pack_queries(int worker, const wide_block& block) const {

@@ -83,9 +83,9 @@ FOVEAL_INLINE twin_of<Word> on_each(Op operation, const twin_of<Word>& a, const 
     return {lane_integers<T>::wrapping(operation, a.low, b.low),
             lane_integers<T>::wrapping(operation, a.high, b.high)};
   } else if constexpr (std::same_as<Op, op::minimum>) {
-    return {xsimd::min(a.low, b.low), xsimd::min(a.high, b.high)};
+    return on_halves(lesser{}, a, b);
   } else if constexpr (std::same_as<Op, op::maximum>) {
-    return {xsimd::max(a.low, b.low), xsimd::max(a.high, b.high)};
+    return on_halves(greater{}, a, b);
   } else {
     auto left = to_array(a);
     const auto right = to_array(b);

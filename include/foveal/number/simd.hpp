@@ -60,6 +60,11 @@ FOVEAL_INLINE xsimd::batch_bool<T> in_every_lane(bool truth) {
 }
 
 template <class T>
+FOVEAL_INLINE bool all_finite(batch<T> x) {
+  return xsimd::all(x * 0 == batch<T>(0));
+}
+
+template <class T>
 inline constexpr bool in_x86_register = std::is_base_of_v<xsimd::sse2, xsimd::default_arch> ||
                                         std::is_base_of_v<xsimd::avx, xsimd::default_arch> ||
                                         std::is_base_of_v<xsimd::avx512f, xsimd::default_arch>;
