@@ -5,6 +5,7 @@ project(foveal VERSION 0.1.0 LANGUAGES CXX
 option(FOVEAL_BUILD_TESTS "Build the tests" OFF)
 option(FOVEAL_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(FOVEAL_BUILD_BENCH "Build the library that bench/ loads" OFF)
+option(FOVEAL_BUILD_PYTHON "Build the Python package's extension" OFF)
 option(FOVEAL_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -12,6 +13,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(cmake/FindHeaders.cmake)
+include(cmake/Kernel.cmake)
 include(cmake/Obtain.cmake)
 include(cmake/Usage.cmake)
 
@@ -19,8 +21,7 @@ foveal_obtain_dependencies()
 
 add_library(foveal INTERFACE)
 add_library(foveal::foveal ALIAS foveal)
-target_include_directories(foveal INTERFACE "${PROJECT_SOURCE_DIR}/include")
-foveal_set_usage(foveal)
+foveal_set_usage(foveal "${PROJECT_SOURCE_DIR}/include")
 
 if(FOVEAL_INSTALL)
   include(cmake/Install.cmake)
@@ -35,6 +36,9 @@ if(FOVEAL_BUILD_EXAMPLES)
 endif()
 if(FOVEAL_BUILD_BENCH)
   add_subdirectory(bench)
+endif()
+if(FOVEAL_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(FOVEAL_BUILD_TESTS)
   enable_testing()

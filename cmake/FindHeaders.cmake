@@ -1,6 +1,14 @@
 # Finds the header-only dependencies. Shared by the build and by the installed package.
 
-set(FOVEAL_HEADER_LIBRARIES xsimd xtensor xtl hana)
+set(FOVEAL_HEADER_LIBRARIES xsimd xtensor xtl hana dlpack)
+
+# DLPack's package misstates its version, so this looks for what 0.8 added.
+function(foveal_has_dlpack_bool result folder)
+  file(STRINGS "${folder}/dlpack/dlpack.h" lines REGEX kDLBool)
+  if(NOT lines)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
 
 # Sets `result` to the include folder of an installed copy that is new enough, or to nothing.
 # Further arguments are prefixes to look in first.
@@ -12,6 +20,11 @@ function(foveal_find_headers library result)
     find_path(hana_folder boost/hana/tuple.hpp NO_CACHE)
     if(hana_folder)
       set(folder "${hana_folder}")
+    endif()
+  elseif(library STREQUAL dlpack)
+    find_path(dlpack_folder dlpack/dlpack.h VALIDATOR foveal_has_dlpack_bool NO_CACHE)
+    if(dlpack_folder)
+      set(folder "${dlpack_folder}")
     endif()
   else()
     # xsimd's package accepts only its own major version.

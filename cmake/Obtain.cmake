@@ -11,13 +11,8 @@ set(foveal_xsimd_conda xsimd=13.2)
 set(foveal_xtensor_conda xtensor=0.27.1)
 set(foveal_xtl_conda xtl=0.8)
 set(foveal_hana_conda libboost-headers)
+set(foveal_dlpack_conda dlpack=1)
 set(foveal_Catch2_conda catch2=3)
-
-set(foveal_xsimd_release xtensor-stack/xsimd 13.2.0)
-set(foveal_xtensor_release xtensor-stack/xtensor 0.27.1)
-set(foveal_xtl_release xtensor-stack/xtl 0.8.2)
-set(foveal_hana_release boostorg/hana boost-1.88.0)
-set(foveal_Catch2_release catchorg/Catch2 v3.7.1)
 
 # Sets FOVEAL_<library>_INCLUDE for those that are found, and `missing` to the rest.
 macro(foveal_find_each libraries)
@@ -55,6 +50,13 @@ function(foveal_install_from_conda conda)
 endfunction()
 
 function(foveal_fetch library)
+  set(foveal_xsimd_release xtensor-stack/xsimd 13.2.0)
+  set(foveal_xtensor_release xtensor-stack/xtensor 0.27.1)
+  set(foveal_xtl_release xtensor-stack/xtl 0.8.2)
+  set(foveal_hana_release boostorg/hana boost-1.88.0)
+  set(foveal_dlpack_release dmlc/dlpack v1.3)
+  set(foveal_Catch2_release catchorg/Catch2 v3.7.1)
+
   list(GET foveal_${library}_release 0 repository)
   list(GET foveal_${library}_release 1 tag)
   message(STATUS "Foveal: fetching ${repository} ${tag}")
@@ -86,6 +88,9 @@ macro(foveal_obtain_dependencies)
     endif()
   endif()
 
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    list(REMOVE_ITEM missing dlpack) # Until foveal_add_kernel asks for it.
+  endif()
   foreach(library IN LISTS missing)
     foveal_fetch(${library})
   endforeach()

@@ -6,17 +6,22 @@ option(FOVEAL_OPENMP "Use OpenMP threads" ON)
 
 include(CheckCXXCompilerFlag)
 
-function(foveal_set_usage target)
+function(foveal_set_usage target include)
   target_compile_features(${target} INTERFACE cxx_std_20)
+  target_include_directories(${target} INTERFACE "${include}")
   foreach(library IN LISTS FOVEAL_HEADER_LIBRARIES)
-    target_include_directories(${target} SYSTEM INTERFACE "${FOVEAL_${library}_INCLUDE}")
+    target_include_directories(${target} SYSTEM INTERFACE ${FOVEAL_${library}_INCLUDE})
   endforeach()
+  set_target_properties(${target} PROPERTIES FOVEAL_INCLUDE "${include}"
+                                             FOVEAL_DLPACK_INCLUDE "${FOVEAL_dlpack_INCLUDE}")
 
   # An architecture that the user has chosen stands.
   if(FOVEAL_NATIVE AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
     check_cxx_compiler_flag(-march=native FOVEAL_HAS_MARCH_NATIVE)
     if(FOVEAL_HAS_MARCH_NATIVE)
-      target_compile_options(${target} INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-march=native>)
+      set(unchosen $<NOT:$<BOOL:$<TARGET_PROPERTY:FOVEAL_OWN_ARCHITECTURE>>>)
+      target_compile_options(${target} INTERFACE
+                             $<$<AND:$<COMPILE_LANGUAGE:CXX>,${unchosen}>:-march=native>)
     endif()
   endif()
 

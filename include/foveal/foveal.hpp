@@ -7,3 +7,8 @@
 #include "foveal/vocabulary/normalisers.hpp"
 #include "foveal/vocabulary/positions.hpp"
 #include "foveal/vocabulary/scores.hpp"
+
+// Leaves `into` on tensor_views, and a shorter compile.
+#ifndef FOVEAL_WITHOUT_XTENSOR
+#include "foveal/run/result.hpp"
+#endif

@@ -8,7 +8,7 @@ int main() try {
   constexpr auto attention = weight(causal) | aggregate();
   const xt::xtensor<float, 2> zeros = {{0}, {0}}, values = {{2}, {4}};
   const xt::xtensor<float, 2> out = attention(zeros, zeros, values);
-  std::cout << explain(attention);
+  std::cout << explain(attention) << detail::default_thread_count() << " threads\n";
   return out(0, 0) == 2 && out(1, 0) == 3 ? 0 : 1;
 } catch (const std::exception& failure) {
   std::cerr << failure.what() << '\n';

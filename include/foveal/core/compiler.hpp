@@ -30,9 +30,11 @@
 #define FOVEAL_COLD FOVEAL_NOINLINE [[gnu::cold]]
 #define FOVEAL_UNROLL _Pragma("GCC unroll 16")
 
-// GCC needs telling at -O2. Clang does not, and warns wherever it cannot comply.
-#if defined(_OPENMP) && !defined(__clang__)
+// GCC needs telling. Clang does not, and warns wherever it cannot comply.
+#if defined(__clang__)
+#define FOVEAL_VECTORIZE
+#elif defined(_OPENMP)
 #define FOVEAL_VECTORIZE _Pragma("omp simd")
 #else
-#define FOVEAL_VECTORIZE
+#define FOVEAL_VECTORIZE _Pragma("GCC ivdep")
 #endif

@@ -61,12 +61,13 @@ class dimensions {
 
 namespace detail {
 
-FOVEAL_NOINLINE inline index element_count(const dimensions& shape) {
+FOVEAL_NOINLINE inline index element_count(const dimensions& shape,
+ std::string_view name = "a tensor") {
   constexpr index limit = index{1} << 56;
   index count = 1;
   for (const index extent : shape) {
     if (extent < 0 || __builtin_mul_overflow(count, extent, &count) || count > limit) {
-      refuse({"a tensor has shape ", shape, "; expected extents of 0 or more that fit in memory"});
+      refuse({name, " has shape ", shape, "; expected extents of 0 or more that fit in memory"});
     }
   }
   return count;

@@ -6,6 +6,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "foveal/core/error.hpp"
+
 namespace foveal::detail {
 
 // Ordered by promotion: mixing two kinds gives the later one.
@@ -27,5 +29,11 @@ using element_for =
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 inline constexpr int least_integer = std::numeric_limits<std::int32_t>::min();
 inline constexpr int greatest_integer = std::numeric_limits<std::int32_t>::max();
+
+inline void check_integer(double value, std::string_view name) {
+  if (value < least_integer || value > greatest_integer) {
+    refuse({name, " holds ", phrase(value, 19), "; expected integers that fit in 32 bits"});
+  }
+}
 
 }  // namespace foveal::detail

@@ -37,7 +37,7 @@ class phrase {
   FOVEAL_COLD phrase(const std::string& text) : text_(text) {}
   FOVEAL_COLD phrase(std::integral auto number)
       : digits_(19), number_(static_cast<double>(number)) {}
-  FOVEAL_COLD phrase(double number) : digits_(7), number_(number) {}
+  FOVEAL_COLD phrase(double number, int digits = 7) : digits_(digits), number_(number) {}
   FOVEAL_COLD phrase(std::span<const std::ptrdiff_t> list) : list_(list) {}
 
   FOVEAL_COLD void append_to(std::string& text) const {

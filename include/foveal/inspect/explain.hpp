@@ -55,7 +55,7 @@ std::string explain(const pipeline<Engine, Stages...>& stages) {
     hana::for_each(steps, [&](const auto& step) { text += loop_nest_of(step); });
     return text +
            sentence({"instruction set\n  ", xsimd::default_arch::name(), ", ", lane_count<float>,
-                     " float lanes, ", default_thread_count(), " threads\n"});
+                     " float lanes\n"});
   }
 }
 

@@ -14,6 +14,7 @@ enum class loop_nest : char { automatic, wide, narrow };
 // An optional argument of any call. Zero leaves the choice to Foveal.
 struct schedule {
   int threads = 0;
+  int max_threads = 0;
   parallel_for executor{};
   loop_nest nest = loop_nest::automatic;
   int key_tile = 0;
@@ -30,6 +31,7 @@ inline void check_schedule(const schedule& wishes) {
     }
   };
   check("threads", wishes.threads, 1024);
+  check("max_threads", wishes.max_threads, 1024);
   check("key_tile", wishes.key_tile, 4096);
   check("query_block", wishes.query_block, 4096);
   check("key_splits", wishes.key_splits, 4096);
@@ -42,7 +44,8 @@ inline constexpr double least_parallel_work = 1e5;
 
 inline team team_for(const schedule& wishes, double multiply_adds) {
   const bool worthwhile = multiply_adds >= least_parallel_work;
-  return {static_cast<int>(wish_or(wishes.threads, worthwhile ? default_thread_count() : 1)),
+  const index most = worthwhile ? wish_or(wishes.max_threads, default_thread_count()) : 1;
+  return {static_cast<int>(wish_or(wishes.threads, most)),
           wishes.executor ? &wishes.executor : nullptr};
 }
 

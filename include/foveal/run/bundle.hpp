@@ -5,7 +5,7 @@
 #include <tuple>
 #include <vector>
 
-#include "foveal/run/result.hpp"
+#include "foveal/run/result_fwd.hpp"
 #include "foveal/run/steps.hpp"
 
 namespace foveal {

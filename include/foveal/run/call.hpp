@@ -45,12 +45,16 @@ class call_state {
     }
   }
 
+  template <class Element, typed_at_run_time Tensor>
+  tensor_view<const Element> borrow(const Tensor& source, std::string_view name) {
+    return borrow<Element>(source.template as<Element>(space), name);
+  }
+
   template <class T>
   tensor_view<T> scratch(const dimensions& shape) {
     return {space.take<T>(shape), shape};
   }
 
- protected:
   std::span<const int> offset_list(const auto& given, std::string_view name) {
     const dimensions shape = shape_of(given);
     if (shape.rank() > 1) {
@@ -60,6 +64,7 @@ class call_state {
     return {list.data, static_cast<std::size_t>(list.size())};
   }
 
+ protected:
   template <class Element>
   table<Element> table_of(const auto& source, std::string_view name) {
     static constexpr Element nothing{};
@@ -69,18 +74,45 @@ class call_state {
   }
 };
 
+// The keywords of a call from C++.
 template <class... Arguments>
-class call : public call_state {
+class keywords {
  public:
-  explicit call(const Arguments&... arguments) : arguments_(std::addressof(arguments)...) {
-    if constexpr (has<schedule>) check_schedule(*(wishes = &argument<schedule>()));
+  explicit keywords(const Arguments&... arguments) : arguments_(std::addressof(arguments)...) {}
+
+  void set_options(call_state& call) const {
+    if constexpr (has<schedule>) check_schedule(*(call.wishes = &argument<schedule>()));
     if constexpr (has<query_offset_key>) {
-      starts.query = offset_list(argument<query_offset_key>().value, "query_offset");
+      call.starts.query = call.offset_list(argument<query_offset_key>().value, "query_offset");
     }
     if constexpr (has<key_offset_key>) {
-      starts.key = offset_list(argument<key_offset_key>().value, "key_offset");
+      call.starts.key = call.offset_list(argument<key_offset_key>().value, "key_offset");
     }
   }
+
+  template <fixed_string Name, kind Kind>
+  const auto& operator[](named_input<Name, Kind>) const {
+    return argument<input_key<Name>>().value;
+  }
+
+ private:
+  template <class Key>
+  static constexpr bool has = times_given<Key, Arguments...> > 0;
+
+  template <class Key>
+  const auto& argument() const {
+    return *hana::unpack(arguments_,
+                         [](const auto*... all) { return &argument_for<Key>(*all...); });
+  }
+
+  hana::tuple<const Arguments*...> arguments_;
+};
+
+// Keywords sets the options, and has a tensor for each named input.
+template <class Keywords>
+class call : public call_state {
+ public:
+  explicit call(const Keywords& given) : given_(given) { given_.set_options(*this); }
 
   // The parts with a table in place of each operand, and reals in precision T.
   template <class T>
@@ -122,15 +154,6 @@ class call : public call_state {
   }
 
  private:
-  template <class Key>
-  static constexpr bool has = times_given<Key, Arguments...> > 0;
-
-  template <class Key>
-  const auto& argument() const {
-    return *hana::unpack(arguments_,
-                         [](const auto*... all) { return &argument_for<Key>(*all...); });
-  }
-
   template <class T, class Operand>
   auto table_for(const Operand& operand, const geometry& shape) {
     using element = element_for<Operand::element_kind, T>;
@@ -149,8 +172,8 @@ class call : public call_state {
   }
 
   template <fixed_string Name, kind Kind>
-  const auto& tensor_for(named_input<Name, Kind>) const {
-    return argument<input_key<Name>>().value;
+  decltype(auto) tensor_for(named_input<Name, Kind> name) const {
+    return given_[name];
   }
   template <class Value>
   static const Value& tensor_for(const constant<Value>& operand) {
@@ -161,7 +184,7 @@ class call : public call_state {
     return operand.view;
   }
 
-  hana::tuple<const Arguments*...> arguments_;
+  Keywords given_;
 };
 
 }  // namespace foveal::detail

@@ -14,6 +14,11 @@ inline constexpr int tensors_in = 1;
 template <class T, bool HasValues>
 inline constexpr int tensors_in<bundle<T, HasValues>> = bundle<T, HasValues>::tensor_count;
 
+template <class T>
+inline constexpr bool is_context = false;
+template <class T>
+inline constexpr bool is_context<result<T, flow::context>> = true;
+
 template <class First, bool Aggregates, class... Inputs>
 constexpr bool check_inputs() {
   constexpr int count = (0 + ... + tensors_in<Inputs>);
@@ -61,7 +66,7 @@ auto enter(call_state& call, const Input& input, const More&... more) {
   } else if constexpr (First::takes == flow::heads) {
     return enter_heads<T>(call, input, more...);
   } else if constexpr (instance_of<First, output_projection> &&
-                       std::same_as<Input, result<element_of<Input>, flow::context>>) {
+                       is_context<Input>) {
     return context_view<T>{call.borrow<T>(input, "the context")};
   } else {
     const auto first = call.borrow<T>(input, "the sequence");

@@ -37,9 +37,8 @@ constexpr pipeline<Engine, Stages...> make_pipeline(hana::tuple<Stages...> stage
 struct new_result {};
 
 // Checks the caller's output, and returns the `allocate` that hands it to the last step.
-template <class T, class Output>
-auto write_into(Output& output, call_state& call) {
-  const tensor_view<T> view = view_of(output);
+template <class T>
+auto write_into(const tensor_view<T>& view, call_state& call) {
   check_distinct_elements(view.shape, view.strides);
   call.output_bytes = bytes_spanned(view);
   return [view](const dimensions& shape) {
@@ -97,7 +96,7 @@ struct pipeline {
     } else if constexpr (!detail::check_keywords<stage_list, Arguments...>()) {
       return detail::ill_formed{};
     } else {
-      detail::call<Arguments...> call(arguments...);
+      detail::call call(detail::keywords<Arguments...>{arguments...});
       return hana::unpack(
           hana::filter(hana::make_tuple(std::addressof(arguments)...), detail::is_positional{}),
           [&](const auto*... inputs) { return this->start(output, call, *inputs...); });
@@ -144,7 +143,7 @@ struct pipeline {
         run(stages, [&](const dimensions& shape) { return made.allocate(shape); });
         return made;
       } else if constexpr (detail::writable<Output, T>) {
-        run(stages, detail::write_into<T>(output, call));
+        run(stages, detail::write_into(detail::view_of(output), call));
       } else {
         static_assert(detail::never<Output>,
                       "The output of into(...) must be a writable strided tensor with the element "

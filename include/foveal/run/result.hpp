@@ -4,15 +4,7 @@
 #include <xtensor/containers/xtensor.hpp>
 
 #include "foveal/core/tensor_view.hpp"
-#include "foveal/stage/stages.hpp"
-
-namespace foveal {
-
-// Holds tells a context [head, length, dim] from a sequence [batch, length, width].
-template <class T, detail::flow Holds>
-class result;
-
-}  // namespace foveal
+#include "foveal/run/result_fwd.hpp"
 
 template <class T, foveal::detail::flow Holds>
 struct xt::xcontainer_inner_types<foveal::result<T, Holds>> {

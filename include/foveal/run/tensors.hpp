@@ -4,10 +4,9 @@
 
 #include <utility>
 
-#include <xtensor/core/xlayout.hpp>
-
 #include "foveal/core/element.hpp"
 #include "foveal/core/tensor_view.hpp"
+#include "foveal/core/workspace.hpp"
 
 namespace foveal::detail {
 
@@ -30,6 +29,10 @@ concept list = !expression<T> && arithmetic<typename T::value_type> && requires(
 
 template <class T>
 concept tensor = arithmetic<T> || is_view<T> || expression<T> || list<T>;
+
+// A tensor from another language, which gives a view of itself as any element type.
+template <class T>
+concept typed_at_run_time = requires(const T& t, workspace& space) { t.template as<int>(space); };
 
 template <class T>
 struct element_type : std::remove_cv<typename T::value_type> {};
@@ -90,16 +93,15 @@ FOVEAL_NOINLINE tensor_view<const Element> copy_to(Element* room, const Tensor& 
   Element* next = room;
   const auto put = [&](element_of<Tensor> value) {
     if constexpr (std::same_as<Element, int> && sizeof value >= sizeof(int)) {
-      if (!std::in_range<int>(value)) {
-        refuse({name, " holds ", value, "; expected integers that fit in 32 bits"});
-      }
+      check_integer(static_cast<double>(value), name);
     }
     *next++ = static_cast<Element>(value);
   };
   if constexpr (strided<Tensor>) {
     for_each_element(view_of(source), put);
   } else if constexpr (expression<Tensor>) {
-    std::for_each_n(source.template begin<xt::layout_type::row_major>(), source.size(), put);
+    using layout = std::remove_const_t<decltype(Tensor::static_layout)>;
+    std::for_each_n(source.template begin<layout::row_major>(), source.size(), put);
   } else {
     for (const auto value : source) put(value);
   }

@@ -1,0 +1,89 @@
+/* The types that every generated kernel shares. Plain C99. */
+#ifndef FOVEAL_ABI_H
+#define FOVEAL_ABI_H
+
+/* NOLINTBEGIN(modernize-*,performance-enum-size): this is C. */
+#include <stddef.h>
+
+#include "dlpack/dlpack.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum foveal_status {
+  FOVEAL_OK = 0,
+  FOVEAL_BAD_INPUT = 1, /* Nothing was written. */
+  FOVEAL_OUT_OF_MEMORY = 2,
+  FOVEAL_FAILED = 3
+} foveal_status;
+
+/* Why a function failed, as a C string. A pointer to one may always be null. */
+typedef struct foveal_message {
+  char text[512];
+} foveal_message;
+
+/* A named input of the pipeline, or "query_offset" or "key_offset". A number has rank 0. */
+typedef struct foveal_argument {
+  const char* name;
+  DLTensor tensor;
+} foveal_argument;
+
+/* Everything is borrowed until the call returns. Fields left at zero take their defaults. */
+typedef struct foveal_call {
+  /* q, k and v, or the sequences: all float32 or all float64. Null strides are row-major. */
+  const DLTensor* tensors;
+  size_t tensor_count;
+
+  const foveal_argument* named;
+  size_t named_count;
+
+  /* Where the result goes. If null, allocate returns room for a row-major one, or null. */
+  const DLTensor* output;
+  void* (*allocate)(void* context, DLDataType dtype, int ndim, const int64_t* shape);
+
+  /* By default, OpenMP's count. */
+  int max_threads;
+  /* Your own threads: call work(job, 0) to work(job, count - 1), in any order, and wait. */
+  void (*parallel_for)(void* context, int count, void (*work)(void* job, int number), void* job);
+
+  /* Passed to allocate and parallel_for. */
+  void* context;
+} foveal_call;
+
+/* What a named input takes. Integers also serve as booleans and reals, and booleans as integers. */
+typedef enum foveal_kind { FOVEAL_BOOLEAN = 0, FOVEAL_INTEGER = 1, FOVEAL_REAL = 2 } foveal_kind;
+
+typedef struct foveal_input {
+  const char* name;
+  foveal_kind kind;
+} foveal_input;
+
+/* Its pointers stay valid while the library is loaded. */
+typedef struct foveal_description {
+  const char* const* tensor_names;
+  size_t least_tensors, most_tensors;
+
+  const foveal_input* inputs;
+  size_t input_count;
+
+  /* The code that runs on this processor. */
+  const char* instruction_set;
+  int float_lanes;
+} foveal_description;
+
+/* A kernel's functions as one value. */
+typedef struct foveal_kernel {
+  foveal_status (*run)(const foveal_call* call, foveal_message* message);
+  foveal_status (*reference)(const foveal_call* call, foveal_message* message);
+  foveal_status (*describe)(foveal_description* description, foveal_message* message);
+  foveal_status (*explain)(const char** text, foveal_message* message);
+  void (*release_scratch)(void);
+} foveal_kernel;
+
+#ifdef __cplusplus
+}
+#endif
+/* NOLINTEND(modernize-*,performance-enum-size) */
+
+#endif

@@ -1,0 +1,57 @@
+// DLPack's element types: their names, and reading any of them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "foveal/core/element.hpp"
+#include "foveal/core/error.hpp"
+#include "foveal/core/range.hpp"
+#include "foveal/export/abi.h"
+
+namespace foveal::detail {
+
+template <arithmetic T>
+inline constexpr DLDataType dtype_of{std::same_as<T, bool>    ? kDLBool
+                                     : std::floating_point<T> ? kDLFloat
+                                     : std::is_signed_v<T>    ? kDLInt
+                                                              : kDLUInt,
+                                     8 * sizeof(T), 1};
+
+constexpr bool same(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+// As NumPy and PyTorch spell it.
+FOVEAL_COLD inline std::string dtype_name(DLDataType type) {
+  constexpr const char* codes[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
+  if (same(type, dtype_of<bool>)) return "bool";
+  if (type.code > kDLBool) return sentence({"DLPack type ", type.code, " of ", type.bits, " bits"});
+  const std::string single = sentence({codes[type.code], type.bits});
+  return type.lanes == 1 ? single : sentence({single, "x", type.lanes});
+}
+
+// Widens `count` elements that lie `stride` apart. A double holds all that a lambda can use.
+using row_reader = void (*)(const void* from, index stride, index count, double* to);
+
+template <class T>
+FOVEAL_COLD void read_row(const void* from, index stride, index count, double* to) {
+  for (index i = 0; i < count; ++i) to[i] = static_cast<double>(static_cast<const T*>(from)[i * stride]);
+}
+
+template <class... T>
+row_reader reader_among(DLDataType type) {
+  row_reader found = nullptr;
+  ((found = same(type, dtype_of<T>) ? read_row<T> : found), ...);
+  return found;
+}
+
+// Null if this type cannot stand for that kind. A boolean is no real: a mask given in place of a
+// bias would otherwise add 1.
+FOVEAL_NOINLINE inline row_reader reader_for(DLDataType type, kind wanted) {
+  if (type.code == (wanted == kind::real ? kDLBool : kDLFloat)) return nullptr;
+  return reader_among<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+                      std::uint16_t, std::uint32_t, std::uint64_t, float, double>(type);
+}
+
+}  // namespace foveal::detail

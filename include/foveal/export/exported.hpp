@@ -1,0 +1,82 @@
+// A pipeline behind the C ABI. Each function is compiled only if its address is taken.
+#pragma once
+
+#include "foveal/export/foreign_call.hpp"
+#include "foveal/export/signature.hpp"
+#include "foveal/export/status.hpp"
+#include "foveal/inspect/explain.hpp"
+
+namespace foveal::detail {
+
+template <class Engine, class T, class Pipeline>
+void run_foreign(const Pipeline& stages, const foreign_call& given) {
+  call call(foreign_keywords<T>{given});
+  const auto allocate = given.destination<T>(call);
+  const auto input = [&]<std::size_t... I>(std::index_sequence<I...>) {
+    return enter<T, typename Pipeline::first_stage>(call, given.tensor(I)...);
+  }(std::make_index_sequence<signature_of<Pipeline>.most_tensors>{});
+  run_steps<Engine, T>(Engine::steps(stages.stages, unobserved{}), input, call, allocate);
+}
+
+// Kernel is a pipeline, or a function that makes one.
+template <auto& Kernel>
+class exported {
+  static const auto& stages() {
+    if constexpr (std::is_function_v<std::remove_reference_t<decltype(Kernel)>>) {
+      static const auto made = Kernel();
+      return made;
+    } else {
+      return Kernel;
+    }
+  }
+
+  using pipeline_type = std::remove_cvref_t<decltype(stages())>;
+  static constexpr bool valid = check_exportable<pipeline_type>();
+
+ public:
+  template <class... Precisions>
+  static foveal_status run(const foveal_call* call, foveal_message* message) noexcept {
+    return status_of(message, [&] {
+      if constexpr (valid) {
+        const foreign_call given(call, signature_of<pipeline_type>);
+        const DLDataType dtype = given.dtype();
+        if (!(same(dtype, dtype_of<Precisions>) || ...)) {
+          given.tensor(0).refuse_dtype("one that this kernel was compiled for");
+        }
+        ((same(dtype, dtype_of<Precisions>) ? run_foreign<fused_engine, Precisions>(stages(), given) : void()), ...);
+      }
+    });
+  }
+
+  static foveal_status reference(const foveal_call* call, foveal_message* message) noexcept {
+    return status_of(message, [&] {
+      if constexpr (valid) {
+        run_foreign<reference_engine, double>(stages(), {call, signature_of<pipeline_type>});
+      }
+    });
+  }
+
+  static foveal_status describe(foveal_description* description, foveal_message* message) noexcept {
+    return status_of(message, [&] {
+      if (description == nullptr) refuse({"the description is null; expected room for one"});
+      stages();  // A pipeline that cannot be made says so here.
+      if constexpr (valid) *description = signature_of<pipeline_type>;
+    });
+  }
+
+  static foveal_status explain(const char** text, foveal_message* message) noexcept {
+    return status_of(message, [&] {
+      if (text == nullptr) refuse({"the text is null; expected room for a pointer"});
+      if constexpr (valid) {
+        static const std::string explanation = foveal::explain(stages());
+        *text = explanation.c_str();
+      }
+    });
+  }
+
+  static constexpr foveal_kernel everything() {
+    return {run<float, double>, reference, describe, explain, release_scratch};
+  }
+};
+
+}  // namespace foveal::detail

@@ -1,0 +1,116 @@
+// A DLPack tensor, checked and seen as a view.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "foveal/core/tensor_view.hpp"
+#include "foveal/core/workspace.hpp"
+#include "foveal/export/dtype.hpp"
+
+namespace foveal::detail {
+
+class foreign_tensor {
+ public:
+  FOVEAL_NOINLINE foreign_tensor(const DLTensor& given, std::string_view name)
+      : name_(name), dtype_(given.dtype) {
+    const DLDeviceType device = given.device.device_type;
+    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
+      refuse({name, " is on DLPack device type ", int{device}, "; expected the CPU (kDLCPU)"});
+    }
+    if (given.ndim < 0 || given.ndim > dimensions::max_rank) {
+      refuse({name, " has rank ", given.ndim, "; expected at most ", dimensions::max_rank});
+    }
+    if (given.ndim > 0 && given.shape == nullptr) {
+      refuse({name, " has a null shape; expected ", given.ndim, " extents"});
+    }
+    shape_ = std::span(given.shape, given.ndim);
+    const bool empty = element_count(shape_, name) == 0;
+    strides_ = given.strides == nullptr || empty ? row_major_strides(shape_)
+                                                 : std::span(given.strides, given.ndim);
+    if (empty) return;
+    if (given.data == nullptr) refuse({name, " has a null pointer; expected its elements"});
+    data_ = static_cast<std::byte*>(given.data) + given.byte_offset;
+  }
+
+  template <class Element>
+  bool holds() const {
+    return same(dtype_, dtype_of<Element>);
+  }
+
+  [[noreturn]] FOVEAL_COLD void refuse_dtype(std::string_view expected) const {
+    refuse({name_, " has dtype ", dtype_name(dtype_), "; expected ", expected});
+  }
+
+  // The elements where they lie. They must be of this type.
+  template <class Element>
+  FOVEAL_NOINLINE tensor_view<Element> in_place() const {
+    check_alignment();
+    tensor_view<Element> view;
+    view.data = reinterpret_cast<Element*>(data_);
+    view.shape = shape_;
+    view.strides = strides_;
+    return view;
+  }
+
+  // In place if possible, and otherwise converted into scratch memory.
+  template <class Element>
+  tensor_view<const Element> as(workspace& space) const {
+    return holds<Element>() ? in_place<const Element>() : converted<Element>(space);
+  }
+
+ private:
+  void check_alignment() const {
+    if (reinterpret_cast<std::uintptr_t>(data_) & (dtype_.bits / 8U - 1)) {
+      refuse({name_, " is not aligned; expected an address that is a multiple of ", dtype_.bits / 8});
+    }
+  }
+
+  // A broadcast axis stays broadcast, so an expanded mask costs no more than its source.
+  template <class Element>
+  FOVEAL_COLD tensor_view<const Element> converted(workspace& space) const {
+    dimensions distinct = shape_;
+    for (int axis = 0; axis < shape_.rank(); ++axis) {
+      if (strides_[axis] == 0) distinct[axis] = std::min<index>(shape_[axis], 1);
+    }
+    Element* const room = space.take<Element>(distinct);
+    read_all(distinct, kind_of_element<Element>, room, [](const double* from, index count, void* to, index at) {
+      for (index i = 0; i < count; ++i) static_cast<Element*>(to)[at + i] = static_cast<Element>(from[i]);
+    });
+    dimensions strides = row_major_strides(distinct);
+    for (int axis = 0; axis < shape_.rank(); ++axis) {
+      if (strides_[axis] == 0) strides[axis] = 0;
+    }
+    return {room, shape_, strides};
+  }
+
+  FOVEAL_COLD void read_all(const dimensions& shape, kind wanted, void* room,
+                            void (*write)(const double*, index, void*, index)) const {
+    const row_reader read = reader_for(dtype_, wanted);
+    if (read == nullptr) {
+      refuse_dtype(wanted == kind::real ? "float32, float64 or integers" : "integers or bool");
+    }
+    check_alignment();
+    constexpr int last = dimensions::max_rank - 1;
+    const dimensions extents = shape.with_rank(last + 1), steps = strides_.with_rank(last + 1, 0);
+    std::array<double, 256> values;
+    for (index done = 0, total = element_count(shape); done < total;) {
+      index offset = 0;
+      for (index axis = last, rest = done; axis >= 0; rest /= extents[axis--]) {
+        offset += rest % extents[axis] * steps[axis];
+      }
+      const index count = std::min<index>(extents[last] - done % extents[last], values.size());
+      read(data_ + offset * (dtype_.bits / 8), steps[last], count, values.data());
+      for (index i = 0; wanted == kind::integer && i < count; ++i) check_integer(values[i], name_);
+      write(values.data(), count, room, done);
+      done += count;
+    }
+  }
+
+  std::string_view name_;
+  DLDataType dtype_;
+  std::byte* data_ = nullptr;
+  dimensions shape_, strides_;
+};
+
+}  // namespace foveal::detail

@@ -1,0 +1,18 @@
+"""Attention variants, written as C++ pipelines and fused into CPU kernels."""
+
+from foveal._attention import attention
+from foveal._errors import CompileError, InputError
+from foveal._kernel import Kernel, compile
+from foveal._runtime import get_num_threads, instruction_set, release_scratch, set_num_threads
+
+__all__ = [
+    "CompileError",
+    "InputError",
+    "Kernel",
+    "attention",
+    "compile",
+    "get_num_threads",
+    "instruction_set",
+    "release_scratch",
+    "set_num_threads",
+]

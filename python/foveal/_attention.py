@@ -1,0 +1,49 @@
+"""Ordinary attention, from the kernels built into the package."""
+
+from typing import Any
+
+from foveal import _native, _runtime
+from foveal._arrays import Array
+
+PLAIN, MASKED, BIASED = (
+    {"float32": library, "float64": library}
+    for library in (_runtime.PLAIN, _runtime.MASKED, _runtime.BIASED)
+)
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    *,
+    causal: bool = False,
+    mask: Any = None,
+    bias: Any = None,
+    scale: float | None = None,
+    query_offset: Any = None,
+    key_offset: Any = None,
+    out: Array | None = None,
+) -> Array:
+    """softmax(q k' * scale + bias) v, over the pairs that `causal` and `mask` leave.
+
+    q, k and v are [batch, head, length, dim], [head, length, dim] or [length, dim], and k and v may
+    have fewer heads. `mask` (true attends) and `bias` broadcast to [batch, head, query, key].
+    `scale` is 1 / sqrt(dim) by default. The queries are the last positions of the keys' sequence
+    unless an offset says otherwise. A query with no key gives zeros.
+    """
+    keywords = {
+        "causal": causal,
+        "scaled": scale is not None,
+        "scale": 1.0 if scale is None else scale,
+        "query_offset": query_offset,
+        "key_offset": key_offset,
+        "out": out,
+    }
+    kernel = PLAIN
+    if mask is not None:
+        kernel, keywords["mask"] = MASKED, mask
+    if bias is not None:
+        kernel, keywords["bias"] = BIASED, bias
+        keywords.setdefault("mask", True)
+    result: Array = _native.run(kernel, (q, k, v), keywords)
+    return result

@@ -1,0 +1,70 @@
+"""A pipeline as a Python function."""
+
+import os
+from functools import partial
+from typing import Any
+
+from foveal import _cache, _native, _runtime
+from foveal._arrays import Array
+from foveal._compiler import Compiler
+from foveal._errors import CompileError
+from foveal._source import Source
+
+
+class Parts(dict[str, _native.Library]):
+    """A kernel's libraries. Each is compiled when first needed, so that the first comes soon."""
+
+    def __init__(self, source: Source) -> None:
+        self.compiler = Compiler.for_source(source)
+        self.headers: dict[str, str] = {}
+
+    def __missing__(self, part: str) -> _native.Library:
+        path, headers = _cache.obtain(self.compiler.recipe(part), partial(self.compiler.build, part))
+        for header, digest in headers.items():
+            if self.headers.setdefault(header, digest) != digest:
+                raise CompileError(f"{header} has changed since this kernel was made: compile it again.")
+        self[part] = _runtime.compiled[path] = _native.Library.load(os.fsencode(path))
+        return self[part]
+
+
+class Kernel:
+    """What `compile` returns. It may be called from several threads, and pickled."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._parts = Parts(source)
+        self.inputs = self._parts["float32"].inputs
+        """The kind of each named input: "float", "int" or "bool"."""
+
+    def __call__(self, /, *tensors: Array, **named: Any) -> Array:
+        """Runs on q, k and v, or on sequences. Returns an array or a tensor, as the first one is.
+
+        The keywords are the named inputs, and optionally `query_offset`, `key_offset` and `out`.
+        """
+        result: Array = _native.run(self._parts, tensors, named)
+        return result
+
+    def reference(self, /, *tensors: Array, **named: Any) -> Array:
+        """The same function, read one pair at a time. The result is float64."""
+        result: Array = _native.reference(self._parts["reference"], tensors, named)
+        return result
+
+    def explain(self) -> str:
+        """The formula, the rewrites that fired, the loop nest and the instruction set."""
+        return self._parts["reference"].explain()
+
+    def __repr__(self) -> str:
+        source = self._source
+        return f"foveal.compile({source.name if source.path else source.text.decode()!r})"
+
+    def __reduce__(self) -> tuple[type["Kernel"], tuple[Source]]:
+        return Kernel, (self._source,)
+
+
+def compile(source: str | os.PathLike[str]) -> Kernel:
+    """Compiles a pipeline, or finds it in the cache.
+
+    `source` is a C++ expression in namespace foveal, such as "weight(causal) | aggregate()", or
+    C++ that defines `auto kernel`, or the path of a file that does.
+    """
+    return Kernel(Source.of(source))

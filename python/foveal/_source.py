@@ -1,0 +1,70 @@
+"""What the user gave to compile, and the C++ file that exports it."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from foveal._errors import CompileError
+
+COPY = "foveal-source.cpp"
+"""The compiler reads a copy, so all parts of a kernel come from the same text."""
+
+PARTS = {
+    "float32": ".run = foveal_exported::run<float>, .describe = foveal_exported::describe",
+    "float64": ".run = foveal_exported::run<double>, .describe = foveal_exported::describe",
+    "reference": ".reference = foveal_exported::reference, .describe = foveal_exported::describe, "
+    ".explain = foveal_exported::explain",
+}
+
+AS_FILE = f'#include "{COPY}"'
+AS_DEFINITIONS = f"#include <foveal/foveal.hpp>\nusing namespace foveal;\n{AS_FILE}"
+AS_EXPRESSION = f"""#include <foveal/foveal.hpp>
+namespace foveal {{
+static auto kernel() {{
+  return
+{AS_FILE}
+  ;
+}}
+}}
+using foveal::kernel;"""
+
+
+@dataclass(frozen=True)
+class Source:
+    text: bytes
+    path: Path | None = None
+
+    @staticmethod
+    def of(given: str | os.PathLike[str]) -> "Source":
+        if isinstance(given, str) and not re.fullmatch(r"[^\n]*\.([ch](pp|xx)?|cc|hh)", given):
+            if not given.strip():
+                raise CompileError("The source is empty; expected a pipeline, or a file's path.")
+            return Source(given.encode())
+        path = Path(given).expanduser().resolve()
+        return Source(path.read_bytes(), path)
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "<source>")
+
+    @property
+    def is_expression(self) -> bool:
+        return self.path is None and not re.search(rb"\bauto\s+kernel\b", self.text)
+
+    def flags(self) -> list[str]:
+        """xtensor's headers take a quarter of the time, and most kernels have no use for them."""
+        may_use_xtensor = re.search(rb'\bxt\b|xtensor|include\s*"', self.text)
+        return [
+            *([] if may_use_xtensor else ["-DFOVEAL_WITHOUT_XTENSOR"]),
+            *(["-iquote", str(self.path.parent)] if self.path else []),
+        ]
+
+    def program(self, part: str) -> str:
+        opening = AS_FILE if self.path else AS_EXPRESSION if self.is_expression else AS_DEFINITIONS
+        return f"""{opening}
+#include <foveal/export/exported.hpp>
+using foveal_exported = foveal::detail::exported<kernel>;
+extern "C" [[gnu::visibility("default")]] constinit const foveal_kernel foveal_compiled = {{
+    {PARTS[part]}, .release_scratch = foveal::release_scratch}};
+"""

@@ -1,0 +1,3 @@
+#include "options.hpp"
+
+constexpr auto kernel = weight(optional_scale, given_mask, bias(input<"bias">)) | aggregate();

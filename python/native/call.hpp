@@ -1,0 +1,75 @@
+// A call from Python, turned into one of the C ABI. The kernel does the checking.
+#pragma once
+
+#include <vector>
+
+#include "borrowed.hpp"
+#include "library.hpp"
+#include "new_array.hpp"
+#include "threads.hpp"
+
+namespace native {
+
+class call {
+ public:
+  call(const library& signature, const nb::tuple& tensors, const nb::dict& keywords)
+      : values_(tensors.size() + keywords.size()) {
+    tensors_.reserve(tensors.size());
+    named_.reserve(keywords.size());
+    borrowed* next = values_.data();
+    const foveal_description& described = signature.description;
+    for (const nb::handle value : tensors) {
+      const std::size_t number = tensors_.size();
+      if (number == 0) torch_ = pytorch::owner_of(value);
+      tensors_.push_back(next++->borrow(
+          value, number < described.most_tensors ? described.tensor_names[number] : "an extra argument"));
+    }
+    for (const auto [key, value] : keywords) {
+      const auto name = nb::cast<const char*>(key);
+      const auto is_option = [&](std::string_view option) { return option == name && !signature.has_input(name); };
+      if (value.is_none() && (is_option("out") || is_option("query_offset") || is_option("key_offset"))) continue;
+      if (is_option("out")) {
+        out_ = value;
+        output_ = next++->borrow(value, name, access::write);
+      } else {
+        named_.push_back({name, next++->borrow(value, name)});
+      }
+    }
+  }
+
+  bool is_float64() const {
+    return !tensors_.empty() && foveal::detail::same(tensors_[0].dtype, foveal::detail::dtype_of<double>);
+  }
+
+  nb::object run(decltype(foveal_kernel::run) function) const {
+    new_array made;
+    const foveal_call arguments{.tensors = tensors_.data(),
+                                .tensor_count = tensors_.size(),
+                                .named = named_.data(),
+                                .named_count = named_.size(),
+                                .output = out_ ? &output_ : nullptr,
+                                .allocate = new_array::allocate,
+                                .max_threads = threads::count(),
+                                .parallel_for = threads::parallel_for,
+                                .context = &made};
+    foveal_message message;
+    const auto without_gil = [&] {
+      const nb::gil_scoped_release released;
+      return function(&arguments, &message);
+    };
+    check(without_gil(), message);
+    if (!out_) return made.release(torch_);
+    if (const pytorch* const torch = pytorch::owner_of(out_)) torch->mark_written(out_);
+    return nb::borrow(out_);
+  }
+
+ private:
+  std::vector<borrowed> values_;
+  std::vector<DLTensor> tensors_;
+  std::vector<foveal_argument> named_;
+  nb::handle out_;
+  DLTensor output_{};
+  const pytorch* torch_ = nullptr;
+};
+
+}  // namespace native

@@ -1,0 +1,51 @@
+// foveal._native: loads kernels and calls them.
+#include <biased_attention.h>
+#include <masked_attention.h>
+#include <plain_attention.h>
+
+#include "call.hpp"
+
+using namespace native;
+
+namespace {
+
+// A compiled kernel has a library for each part, made when it is first looked up.
+const library& part(nb::handle parts, const char* name) { return nb::cast<const library&>(parts[name]); }
+
+}  // namespace
+
+#define FOVEAL_FUNCTIONS(name) \
+  foveal_kernel { name##_run, name##_reference, name##_describe, name##_explain, name##_release_scratch }
+
+NB_MODULE(_native, module) {
+  threads::watch_for_forks();
+
+  nb::class_<library>(module, "Library")
+      .def_static("load", &library::load)
+      .def_prop_ro("instruction_set", [](const library& self) { return self.description.instruction_set; })
+      .def_prop_ro("inputs",
+                   [](const library& self) {
+                     constexpr const char* kinds[] = {"bool", "int", "float"};
+                     nb::dict found;
+                     for (const foveal_input& input : self.inputs()) found[input.name] = kinds[input.kind];
+                     return found;
+                   })
+      .def("explain", &library::explain)
+      .def("release_scratch", [](const library& self) { self.functions.release_scratch(); });
+
+  module.def("plain_attention", [] { return library(FOVEAL_FUNCTIONS(plain_attention)); });
+  module.def("masked_attention", [] { return library(FOVEAL_FUNCTIONS(masked_attention)); });
+  module.def("biased_attention", [] { return library(FOVEAL_FUNCTIONS(biased_attention)); });
+
+  module.def("run", [](nb::handle parts, const nb::tuple& tensors, const nb::dict& keywords) {
+    const library& single = part(parts, "float32");
+    const call arguments(single, tensors, keywords);
+    return arguments.run((arguments.is_float64() ? part(parts, "float64") : single).functions.run);
+  });
+  module.def("reference", [](const library& kernel, const nb::tuple& tensors, const nb::dict& keywords) {
+    return call(kernel, tensors, keywords).run(kernel.functions.reference);
+  });
+
+  module.def("thread_count", threads::count);
+  module.def("choose_thread_count", [](int count) { threads::chosen = count; });
+}
