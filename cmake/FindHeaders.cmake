@@ -2,9 +2,9 @@
 
 set(FOVEAL_HEADER_LIBRARIES xsimd xtensor xtl hana dlpack)
 
-# DLPack's package misstates its version, so this looks for what 0.8 added.
-function(foveal_has_dlpack_bool result folder)
-  file(STRINGS "${folder}/dlpack/dlpack.h" lines REGEX kDLBool)
+# DLPack's package misstates its version, so this looks for something that 1.3 has.
+function(foveal_is_new_dlpack result folder)
+  file(STRINGS "${folder}/dlpack/dlpack.h" lines REGEX DLPackExchangeAPIHeader)
   if(NOT lines)
     set(${result} FALSE PARENT_SCOPE)
   endif()
@@ -22,7 +22,7 @@ function(foveal_find_headers library result)
       set(folder "${hana_folder}")
     endif()
   elseif(library STREQUAL dlpack)
-    find_path(dlpack_folder dlpack/dlpack.h VALIDATOR foveal_has_dlpack_bool NO_CACHE)
+    find_path(dlpack_folder dlpack/dlpack.h VALIDATOR foveal_is_new_dlpack NO_CACHE)
     if(dlpack_folder)
       set(folder "${dlpack_folder}")
     endif()

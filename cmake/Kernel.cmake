@@ -34,7 +34,7 @@ function(foveal_dlpack_folder result)
     foveal_fetch(dlpack)
     set(folder "${FOVEAL_dlpack_INCLUDE}")
   elseif(NOT folder)
-    message(FATAL_ERROR "foveal_add_kernel needs DLPack 0.8 or later: add the prefix it is "
+    message(FATAL_ERROR "foveal_add_kernel needs DLPack 1.3: add the prefix it is "
                         "installed in to CMAKE_PREFIX_PATH")
   endif()
   set(${result} "${folder}" PARENT_SCOPE)

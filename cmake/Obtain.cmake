@@ -11,7 +11,7 @@ set(foveal_xsimd_conda xsimd=13.2)
 set(foveal_xtensor_conda xtensor=0.27.1)
 set(foveal_xtl_conda xtl=0.8)
 set(foveal_hana_conda libboost-headers)
-set(foveal_dlpack_conda dlpack=1)
+set(foveal_dlpack_conda dlpack=1.3)
 set(foveal_Catch2_conda catch2=3)
 
 # Sets FOVEAL_<library>_INCLUDE for those that are found, and `missing` to the rest.

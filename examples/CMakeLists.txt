@@ -4,3 +4,7 @@ foreach(example IN ITEMS demo model_layers)
 endforeach()
 
 add_custom_target(run_demo COMMAND demo USES_TERMINAL)
+
+if(LINUX)
+  add_subdirectory(c)
+endif()

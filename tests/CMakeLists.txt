@@ -1,23 +1,36 @@
 find_package(Threads REQUIRED)
 
 add_library(test_settings INTERFACE)
-target_link_libraries(test_settings INTERFACE foveal::foveal foveal_warnings Threads::Threads)
+target_link_libraries(test_settings INTERFACE foveal::foveal foveal_warnings)
+
+add_library(catch INTERFACE)
+target_link_libraries(catch INTERFACE Catch2::Catch2WithMain Threads::Threads)
 
 # Catch2 from conda-forge needs the newer C++ runtime that lies beside it.
 cmake_path(SET catch_prefix NORMALIZE "${Catch2_DIR}/../../..")
 if(LINUX AND EXISTS "${catch_prefix}/conda-meta")
   set(CMAKE_SKIP_BUILD_RPATH ON)
-  target_link_options(test_settings INTERFACE "LINKER:-rpath,${catch_prefix}/lib"
+  target_link_options(catch INTERFACE "LINKER:-rpath,${catch_prefix}/lib"
                       LINKER:--allow-shlib-undefined)
 endif()
 
-set(suites builtins_property composition coverage edge_cases errors explain faults lambdas_property
-           projection readings rotation tensors threads allocation)
-foreach(suite IN LISTS suites)
+# These are also run at other widths, by on_other_lanes.
+set(lane_suites builtins_property edge_cases lambdas_property projection readings rotation)
+add_custom_target(lane_tests)
+
+foreach(suite IN LISTS lane_suites ITEMS allocation composition coverage errors explain faults tensors threads)
   add_executable(${suite}_test ${suite}_test.cpp)
-  target_link_libraries(${suite}_test PRIVATE test_settings Catch2::Catch2WithMain)
+  target_link_libraries(${suite}_test PRIVATE test_settings catch)
   add_test(NAME ${suite} COMMAND ${suite}_test)
+  if(suite IN_LIST lane_suites)
+    add_dependencies(lane_tests ${suite}_test)
+    set_tests_properties(${suite} PROPERTIES LABELS lanes)
+  endif()
 endforeach()
+
+if(LINUX)
+  add_subdirectory(kernels)
+endif()
 
 add_library(builds_with_no_case OBJECT build_failures.cpp)
 target_link_libraries(builds_with_no_case PRIVATE test_settings)
@@ -58,4 +71,7 @@ if(EXISTS "${PROJECT_SOURCE_DIR}/.git")
 endif()
 if(FOVEAL_BUILD_EXAMPLES)
   add_test(NAME demo COMMAND demo)
+endif()
+if(TARGET call_kernel)
+  add_test(NAME call_kernel COMMAND call_kernel)
 endif()

@@ -9,6 +9,7 @@ endfunction()
 run(mktemp -d -t "foveal consumer.XXXXXX")
 set(outside "${output}")
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/consumer" DESTINATION "${outside}")
+file(COPY "${CMAKE_CURRENT_LIST_DIR}/../examples/c" DESTINATION "${outside}/consumer")
 
 if(GIT_URL)
   run(git -C "${CMAKE_CURRENT_LIST_DIR}" rev-parse HEAD)
@@ -21,7 +22,7 @@ endif()
 
 run("${CMAKE_COMMAND}" -S "${outside}/consumer" -B "${outside}/build" ${options}
     -DCMAKE_BUILD_TYPE=Release "-DCMAKE_CXX_COMPILER=${COMPILER}" "-DCMAKE_CXX_FLAGS=${FLAGS}")
-run("${CMAKE_COMMAND}" --build "${outside}/build")
+run("${CMAKE_COMMAND}" --build "${outside}/build" --parallel 2)
 run("${outside}/build/consumer")
 set(found "${output}")
 file(REMOVE_RECURSE "${outside}")

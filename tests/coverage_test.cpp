@@ -15,7 +15,8 @@ auto weighting_of(const auto& bound_mask) {
 // dead one unmasked.
 std::ptrdiff_t check_tiles(const auto& bound_mask, const frame& entry, range rows, int tile_size) {
   const auto weighting = weighting_of(bound_mask);
-  const live_keys<float, decltype(weighting)> visible{weighting, entry, {0, entry.heads}, rows};
+  const fused_rules<float, decltype(weighting)> rules(weighting, {});
+  const live_keys<float> visible{rules, entry, {0, entry.heads}, rows};
   std::vector<coverage> claimed(entry.key_length, coverage::empty);
   for (key_tile tile = visible.first_tile({0, entry.key_length}, tile_size); tile;
        tile = visible.first_tile({tile.end_untrimmed, entry.key_length}, tile_size)) {
@@ -52,7 +53,8 @@ TEST_CASE("tiles are conservative for any mask") {
       mask([](auto at) { return (at.query - at.key) % 5 == 0; }) && !window(100), mask([](auto at) {
         return exp(-0.05 * abs(at.query - at.key)) > 0.1 + sin(at.key * 0.01) / 20;
       }));
-  call<> binder;
+  const keywords<> none;
+  call binder(none);
   hana::for_each(binder.bind<float>(masks), [&](const auto& bound_mask) {
     const int first = random.between(0, 280);
     check_tiles(bound_mask, entry, {first, first + random.between(1, 20)}, random.between(1, 100));
@@ -64,7 +66,8 @@ TEST_CASE("tiles are tight for windows and documents") {
   const auto ids = dice(0).filled<int>({3000}, [at = 0]() mutable { return at++ / 500; });
   const auto same_document =
       mask([](auto at, auto doc) { return doc(at.query) == doc(at.key); }, ids);
-  call<> binder;
+  const keywords<> none;
+  call binder(none);
   CHECK(check_tiles(binder.bind<float>(window(100)), entry, {1600, 1616}, 96) == 115);
   CHECK(check_tiles(binder.bind<float>(causal && same_document), entry, {1600, 1616}, 96) == 116);
 }
@@ -77,7 +80,8 @@ TEST_CASE("a dead stretch is crossed in logarithmically many readings") {
   });
   const auto weighting = weighting_of(counted);
   const frame entry{0, 1, 1, 1, 1'000'000'000, 999'999'999, 0};
-  const live_keys<float, decltype(weighting)> visible{weighting, entry, only(0), only(0)};
+  const fused_rules<float, decltype(weighting)> rules(weighting, {});
+  const live_keys<float> visible{rules, entry, only(0), only(0)};
   CHECK(visible.first_tile({0, entry.key_length}, 100).keys.begin == 999'999'990);
   CHECK(readings < 50);
 }

@@ -39,6 +39,6 @@ def fault(value: Any, written: bool) -> str:
         return f"is a {value.layout} tensor of {value.dtype}; expected a plain, dense one"
     if written:
         return f"is a {type(value).__name__} that cannot be written in place; expected an array"
-    if isinstance(value, np.ndarray):
-        return f"has dtype {value.dtype}; expected floats, integers or booleans"
-    return f"is of type {type(value).__name__}; expected an array, a tensor or a number"
+    if value.dtype == object and value.ndim == 0:
+        return f"is of type {type(value.item()).__name__}; expected an array, a tensor or a number"
+    return f"has dtype {value.dtype}; expected floats, integers or booleans"

@@ -45,6 +45,11 @@ def find_compiler() -> list[str]:
     )
 
 
+def precompiled() -> str:
+    """The loop nests, which no lambda changes."""
+    return str(PREFIX / f"lib/libprecompiled_{instruction_set()}.a")
+
+
 def files_in_rule(rule: str) -> list[str]:
     """What a rule for make depends on, with its escapes undone."""
     words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " "))
@@ -65,12 +70,14 @@ class Compiler:
         share = PREFIX / "share/foveal"
         command = [
             *compiler,
-            *("-std=c++20", "-fPIC", "-shared", "-pipe", "-w", "-Wfatal-errors", "-Wl,-z,defs"),
+            *("-std=c++20", "-fPIC", "-shared", "-pipe", "-w", "-Wfatal-errors", ),
+"-Wl,-z,defs,--gc-sections,--strip-debug",
+            "--param=ggc-min-heapsize=1000000",  # GCC then spends no time collecting garbage.
             *json.loads((share / "flags.json").read_bytes())[instruction_set()],
             f"-I{PREFIX / 'include'}",
             *(f"-I{folder}" for folder in sorted((share / "dependencies").iterdir())),
             *source.flags(),
-            *("-MD", "-MT", LIBRARY, "-MF", RULE, PROGRAM, "-o", LIBRARY),
+            *("-MD", "-MT", LIBRARY, "-MF", RULE, PROGRAM, precompiled(), "-o", LIBRARY),
         ]
         return Compiler(source, command, run([*compiler, "--version"]).stdout)
 
@@ -82,7 +89,7 @@ class Compiler:
         return json.dumps([*facts, self.source.program(part)]).encode() + self.source.text
 
     def build(self, part: str, folder: Path) -> tuple[Path, list[str]]:
-        """Makes the library in this empty folder. Also returns the headers that went into it."""
+        """Makes the library in this empty folder. Also returns the files that went into it."""
         (folder / COPY).write_bytes(self.source.text)
         (folder / PROGRAM).write_text(self.source.program(part))
         compiled = run(self.command, folder)
@@ -91,7 +98,7 @@ class Compiler:
         if not self.source.is_expression:
             self.require_loadable(folder)
         read = files_in_rule(os.fsdecode((folder / RULE).read_bytes()))
-        return folder / LIBRARY, [name for name in read if os.path.isabs(name)]
+        return folder / LIBRARY, [precompiled(), *filter(os.path.isabs, read)]
 
     def require_loadable(self, folder: Path) -> None:
         """A global that throws as it is made ends the process that loads it: let that be another."""

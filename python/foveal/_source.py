@@ -11,8 +11,8 @@ COPY = "foveal-source.cpp"
 """The compiler reads a copy, so all parts of a kernel come from the same text."""
 
 PARTS = {
-    "float32": ".run = foveal_exported::run<float>, .describe = foveal_exported::describe",
-    "float64": ".run = foveal_exported::run<double>, .describe = foveal_exported::describe",
+    "float32": ".run = foveal_exported::run_in<float>, .describe = foveal_exported::describe",
+    "float64": ".run = foveal_exported::run_in<double>, .describe = foveal_exported::describe",
     "reference": ".reference = foveal_exported::reference, .describe = foveal_exported::describe, "
     ".explain = foveal_exported::explain",
 }
@@ -63,7 +63,7 @@ class Source:
     def program(self, part: str) -> str:
         opening = AS_FILE if self.path else AS_EXPRESSION if self.is_expression else AS_DEFINITIONS
         return f"""{opening}
-#include <foveal/export/exported.hpp>
+#include <foveal/export/precompiled.hpp>
 using foveal_exported = foveal::detail::exported<kernel>;
 extern "C" [[gnu::visibility("default")]] constinit const foveal_kernel foveal_compiled = {{
     {PARTS[part]}, .release_scratch = foveal::release_scratch}};

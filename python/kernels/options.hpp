@@ -1,6 +1,7 @@
 // The options of foveal.attention that cost nothing when off, so that they need no kernel apiece.
 #pragma once
 
+#define FOVEAL_WITHOUT_XTENSOR
 #include <foveal/foveal.hpp>
 
 using namespace foveal;

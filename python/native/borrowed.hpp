@@ -1,11 +1,14 @@
 // A Python value as a DLPack tensor, for the length of one call.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <utility>
 
 #include <nanobind/ndarray.h>
 
-#include "foveal/export/dtype.hpp"
+#include "foveal/export/foreign_tensor.hpp"
 #include "pytorch.hpp"
 
 namespace native {
@@ -24,18 +27,11 @@ class borrowed {
     if (!hold(value, wanted)) {
       // Python repairs what it can, and words the error for the rest.
       const nb::module_ arrays = nb::module_::import_("foveal._arrays");
-      if (wanted == access::write || !hold(arrays.attr("repaired")(name, value), wanted)) {
-        arrays.attr("refuse")(name, value, wanted == access::write);
-      }
+      if (wanted == access::read) copy_ = arrays.attr("repaired")(name, value);
+      if (!copy_ || !hold(copy_, wanted))
+        arrays.attr("refuse")(name, copy_ ? copy_ : value, !copy_);
     }
-    const auto dtype = array_.dtype();
-    return {const_cast<void*>(array_.data()),
-            {kDLCPU, 0},
-            static_cast<int>(array_.ndim()),
-            {dtype.code, dtype.bits, dtype.lanes},
-            const_cast<std::int64_t*>(array_.shape_ptr()),
-            const_cast<std::int64_t*>(array_.stride_ptr()),
-            0};
+    return tensor_;
   }
 
  private:
@@ -46,19 +42,41 @@ class borrowed {
 
   bool hold(nb::handle value, access wanted) {
     const pytorch* const torch = pytorch::owner_of(value);
-    const nb::object source = torch != nullptr ? torch->capsule_of(value) : nb::borrow(value);
-    if (source.is_none()) return false;
-    if (nb::ndarray<> writable; wanted == access::write) {
-      if (!nb::try_cast(source, writable, false)) return false;
-      array_ = nb::ndarray<nb::ro>(writable);
-    } else if (!nb::try_cast(source, array_, false)) {
+    if (torch != nullptr && torch->is_special(value)) return false;
+    if (!(torch != nullptr && hold_tensor(*torch, value)) && !hold_array(value, wanted))
       return false;
-    }
-    const auto address = reinterpret_cast<std::uintptr_t>(array_.data());
-    const bool aligned = array_.size() == 0 || (address & (array_.itemsize() - 1) & 7) == 0;
-    return array_.device_type() == kDLCPU && aligned;
+    return foveal::detail::is_on_cpu(tensor_) && foveal::detail::is_aligned(tensor_);
   }
 
+  // PyTorch's own shape and strides last only until Python runs again.
+  bool hold_tensor(const pytorch& torch, nb::handle value) {
+    if (!torch.describe(value, tensor_) || tensor_.ndim > std::ssize(shape_)) return false;
+    std::copy_n(std::exchange(tensor_.shape, shape_.data()), tensor_.ndim, shape_.data());
+    std::copy_n(std::exchange(tensor_.strides, strides_.data()), tensor_.ndim, strides_.data());
+    return true;
+  }
+
+  bool hold_array(nb::handle value, access wanted) {
+    if (nb::ndarray<> writable; wanted == access::write) {
+      if (!nb::try_cast(value, writable, false)) return false;
+      array_ = nb::ndarray<nb::ro>(writable);
+    } else if (!nb::try_cast(value, array_, false)) {
+      return false;
+    }
+    const auto dtype = array_.dtype();
+    tensor_ = {const_cast<void*>(array_.data()),
+               {static_cast<DLDeviceType>(array_.device_type()), array_.device_id()},
+               static_cast<int>(array_.ndim()),
+               {dtype.code, dtype.bits, dtype.lanes},
+               const_cast<std::int64_t*>(array_.shape_ptr()),
+               const_cast<std::int64_t*>(array_.stride_ptr()),
+               0};
+    return true;
+  }
+
+  DLTensor tensor_{};
+  std::array<std::int64_t, foveal::dimensions::max_rank> shape_{}, strides_{};
+  nb::object copy_;
   nb::ndarray<nb::ro> array_;
   union {
     bool truth;

@@ -21,13 +21,18 @@ class call {
     for (const nb::handle value : tensors) {
       const std::size_t number = tensors_.size();
       if (number == 0) torch_ = pytorch::owner_of(value);
-      tensors_.push_back(next++->borrow(
-          value, number < described.most_tensors ? described.tensor_names[number] : "an extra argument"));
+      tensors_.push_back(next++->borrow(value, number < described.most_tensors
+                                                   ? described.tensor_names[number]
+                                                   : "an extra argument"));
     }
     for (const auto [key, value] : keywords) {
       const auto name = nb::cast<const char*>(key);
-      const auto is_option = [&](std::string_view option) { return option == name && !signature.has_input(name); };
-      if (value.is_none() && (is_option("out") || is_option("query_offset") || is_option("key_offset"))) continue;
+      const auto is_option = [&](std::string_view option) {
+        return option == name && !signature.has_input(name);
+      };
+      if (value.is_none() &&
+          (is_option("out") || is_option("query_offset") || is_option("key_offset")))
+        continue;
       if (is_option("out")) {
         out_ = value;
         output_ = next++->borrow(value, name, access::write);
@@ -38,7 +43,8 @@ class call {
   }
 
   bool is_float64() const {
-    return !tensors_.empty() && foveal::detail::same(tensors_[0].dtype, foveal::detail::dtype_of<double>);
+    const foveal_call arguments{.tensors = tensors_.data(), .tensor_count = tensors_.size()};
+    return foveal::detail::is_float64(&arguments);
   }
 
   nb::object run(decltype(foveal_kernel::run) function) const {

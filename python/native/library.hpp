@@ -28,7 +28,9 @@ struct library {
     return library(*static_cast<const foveal_kernel*>(kernel));
   }
 
-  std::span<const foveal_input> inputs() const { return {description.inputs, description.input_count}; }
+  std::span<const foveal_input> inputs() const {
+    return {description.inputs, description.input_count};
+  }
 
   bool has_input(std::string_view name) const {
     for (const foveal_input& input : inputs()) {

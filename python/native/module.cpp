@@ -9,25 +9,33 @@ using namespace native;
 
 namespace {
 
-// A compiled kernel has a library for each part, made when it is first looked up.
-const library& part(nb::handle parts, const char* name) { return nb::cast<const library&>(parts[name]); }
+// A compiled kernel has a library for each precision, made when it is first looked up.
+const library& part(nb::handle parts, bool float64) {
+  static const nb::handle names[] = {PyUnicode_InternFromString("float32"),
+                                     PyUnicode_InternFromString("float64")};
+  return nb::cast<const library&>(parts[names[float64]]);
+}
 
 }  // namespace
 
-#define FOVEAL_FUNCTIONS(name) \
-  foveal_kernel { name##_run, name##_reference, name##_describe, name##_explain, name##_release_scratch }
+#define FOVEAL_FUNCTIONS(name)                                                            \
+  foveal_kernel {                                                                         \
+    name##_run, name##_reference, name##_describe, name##_explain, name##_release_scratch \
+  }
 
 NB_MODULE(_native, module) {
   threads::watch_for_forks();
 
   nb::class_<library>(module, "Library")
       .def_static("load", &library::load)
-      .def_prop_ro("instruction_set", [](const library& self) { return self.description.instruction_set; })
+      .def_prop_ro("instruction_set",
+                   [](const library& self) { return self.description.instruction_set; })
       .def_prop_ro("inputs",
                    [](const library& self) {
                      constexpr const char* kinds[] = {"bool", "int", "float"};
                      nb::dict found;
-                     for (const foveal_input& input : self.inputs()) found[input.name] = kinds[input.kind];
+                     for (const foveal_input& input : self.inputs())
+                       found[input.name] = kinds[input.kind];
                      return found;
                    })
       .def("explain", &library::explain)
@@ -38,13 +46,14 @@ NB_MODULE(_native, module) {
   module.def("biased_attention", [] { return library(FOVEAL_FUNCTIONS(biased_attention)); });
 
   module.def("run", [](nb::handle parts, const nb::tuple& tensors, const nb::dict& keywords) {
-    const library& single = part(parts, "float32");
+    const library& single = part(parts, false);
     const call arguments(single, tensors, keywords);
-    return arguments.run((arguments.is_float64() ? part(parts, "float64") : single).functions.run);
+    return arguments.run((arguments.is_float64() ? part(parts, true) : single).functions.run);
   });
-  module.def("reference", [](const library& kernel, const nb::tuple& tensors, const nb::dict& keywords) {
-    return call(kernel, tensors, keywords).run(kernel.functions.reference);
-  });
+  module.def("reference",
+             [](const library& kernel, const nb::tuple& tensors, const nb::dict& keywords) {
+               return call(kernel, tensors, keywords).run(kernel.functions.reference);
+             });
 
   module.def("thread_count", threads::count);
   module.def("choose_thread_count", [](int count) { threads::chosen = count; });

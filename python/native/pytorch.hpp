@@ -3,6 +3,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include "foveal/export/abi.h"
+
 namespace native {
 
 namespace nb = nanobind;
@@ -17,18 +19,25 @@ class pytorch {
     if (loaded == nullptr) {
       const nb::handle torch = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
       if (!torch || !nb::hasattr(torch, "Tensor")) return nullptr;
-      loaded = new pytorch(torch);
+      loaded = new pytorch;
     }
-    return PyObject_TypeCheck(value.ptr(), loaded->type_) ? loaded : nullptr;
+    return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(loaded->type_.ptr()))
+               ? loaded
+               : nullptr;
   }
 
-  // None for a tensor that is more than its memory. Tensor.__dlpack__ takes several microseconds.
-  nb::object capsule_of(nb::handle tensor) const try {
-    const bool plain = !(tensor.attr(requires_grad_).is(Py_True) && grad_enabled_().is(Py_True)) &&
-                       !tensor.attr(is_neg_)().is(Py_True);
-    return plain ? to_dlpack_(tensor) : nb::none();
-  } catch (const nb::python_error&) {
-    return nb::none();
+  // Whether the tensor is more than its memory.
+  bool is_special(nb::handle tensor) const {
+    return (tensor.attr(requires_grad_).is(Py_True) && grad_enabled_().is(Py_True)) ||
+           tensor.attr(is_neg_)().is(Py_True);
+  }
+
+  // Through DLPack's table of C functions, as Tensor.__dlpack__ takes several microseconds.
+  bool describe(nb::handle tensor, DLTensor& described) const {
+    if (exchange_ == nullptr) return false;
+    const bool done = exchange_->dltensor_from_py_object_no_sync(tensor.ptr(), &described) == 0;
+    if (!done) PyErr_Clear();
+    return done;
   }
 
   nb::object tensor_from(nb::handle capsule) const { return from_dlpack_(capsule); }
@@ -41,11 +50,18 @@ class pytorch {
     return nb::object(nb::module_::import_(module).attr(name)).release();
   }
 
-  explicit pytorch(nb::handle torch)
-      : type_(reinterpret_cast<PyTypeObject*>(nb::getattr(torch, "Tensor").release().ptr())) {}
+  // Null for an older PyTorch.
+  static const DLPackExchangeAPI* exchange_of(nb::handle type) {
+    const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+    if (PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api") == 0) return nullptr;
+    const auto* const table =
+        static_cast<const DLPackExchangeAPI*>(nb::borrow<nb::capsule>(capsule).data());
+    const bool fits = table->header.version.major == DLPACK_MAJOR_VERSION;
+    return fits && table->dltensor_from_py_object_no_sync != nullptr ? table : nullptr;
+  }
 
-  PyTypeObject* type_;
-  nb::handle to_dlpack_ = kept("torch.utils.dlpack", "to_dlpack");
+  nb::handle type_ = kept("torch", "Tensor");
+  const DLPackExchangeAPI* exchange_ = exchange_of(type_);
   nb::handle from_dlpack_ = kept("torch.utils.dlpack", "from_dlpack");
   nb::handle grad_enabled_ = kept("torch", "is_grad_enabled");
   nb::handle increment_version_ = kept("torch.autograd.graph", "increment_version");

@@ -1,4 +1,5 @@
-// The one pool that all kernels run on. PyTorch's wheels load the same libgomp, so it is theirs too.
+// The one pool that all kernels run on. PyTorch's wheels load the same libgomp, so it is theirs
+// too.
 #pragma once
 
 #include <atomic>
@@ -12,7 +13,9 @@ inline std::atomic<int> chosen = 0;
 
 // libgomp waits forever for threads that a fork has left behind.
 inline bool forked = false;
-inline void watch_for_forks() { pthread_atfork(nullptr, nullptr, [] { forked = true; }); }
+inline void watch_for_forks() {
+  pthread_atfork(nullptr, nullptr, [] { forked = true; });
+}
 
 inline int count() {
   const int wish = chosen;

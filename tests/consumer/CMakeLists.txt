@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(consumer LANGUAGES CXX)
+project(consumer LANGUAGES C CXX)
 
 if(FOVEAL_GIT_URL)
   include(FetchContent)
@@ -11,3 +11,12 @@ endif()
 
 add_executable(consumer main.cpp)
 target_link_libraries(consumer PRIVATE foveal::foveal)
+
+if(LINUX)
+  string(REPLACE x86_64 sse2 one_set ${CMAKE_SYSTEM_PROCESSOR})
+  string(REPLACE aarch64 neon one_set ${one_set})
+  foveal_add_kernel(decaying SOURCE c/decaying.cpp INSTRUCTION_SETS ${one_set})
+  add_executable(call_kernel c/call_kernel.c)
+  target_link_libraries(call_kernel PRIVATE decaying m)
+  add_custom_command(TARGET call_kernel POST_BUILD COMMAND call_kernel)
+endif()

@@ -62,7 +62,7 @@ class dimensions {
 namespace detail {
 
 FOVEAL_NOINLINE inline index element_count(const dimensions& shape,
- std::string_view name = "a tensor") {
+                                           std::string_view name = "a tensor") {
   constexpr index limit = index{1} << 56;
   index count = 1;
   for (const index extent : shape) {

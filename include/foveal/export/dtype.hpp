@@ -22,6 +22,12 @@ constexpr bool same(DLDataType a, DLDataType b) {
   return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
 }
 
+// Whether a call, which may not have been checked yet, computes in double.
+inline bool is_float64(const foveal_call* call) {
+  return call != nullptr && call->tensor_count > 0 && call->tensors != nullptr &&
+         same(call->tensors[0].dtype, dtype_of<double>);
+}
+
 // As NumPy and PyTorch spell it.
 FOVEAL_COLD inline std::string dtype_name(DLDataType type) {
   constexpr const char* codes[] = {"int", "uint", "float", "handle", "bfloat", "complex", "bool"};
@@ -31,12 +37,18 @@ FOVEAL_COLD inline std::string dtype_name(DLDataType type) {
   return type.lanes == 1 ? single : sentence({single, "x", type.lanes});
 }
 
+[[noreturn]] FOVEAL_COLD inline void refuse_dtype(std::string_view name, DLDataType given,
+                                                  std::string_view expected) {
+  refuse({name, " has dtype ", dtype_name(given), "; expected ", expected});
+}
+
 // Widens `count` elements that lie `stride` apart. A double holds all that a lambda can use.
 using row_reader = void (*)(const void* from, index stride, index count, double* to);
 
 template <class T>
 FOVEAL_COLD void read_row(const void* from, index stride, index count, double* to) {
-  for (index i = 0; i < count; ++i) to[i] = static_cast<double>(static_cast<const T*>(from)[i * stride]);
+  for (index i = 0; i < count; ++i)
+    to[i] = static_cast<double>(static_cast<const T*>(from)[i * stride]);
 }
 
 template <class... T>

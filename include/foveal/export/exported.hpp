@@ -9,13 +9,14 @@
 namespace foveal::detail {
 
 template <class Engine, class T, class Pipeline>
-void run_foreign(const Pipeline& stages, const foreign_call& given) {
-  call call(foreign_keywords<T>{given});
-  const auto allocate = given.destination<T>(call);
+void run_foreign(const Pipeline& stages, const foveal_call* arguments) {
+  const foreign_call<T> given(arguments, signature_of<Pipeline>);
+  call call(given);
   const auto input = [&]<std::size_t... I>(std::index_sequence<I...>) {
-    return enter<T, typename Pipeline::first_stage>(call, given.tensor(I)...);
+    return enter<T, typename Pipeline::first_stage>(call, given[I]...);
   }(std::make_index_sequence<signature_of<Pipeline>.most_tensors>{});
-  run_steps<Engine, T>(Engine::steps(stages.stages, unobserved{}), input, call, allocate);
+  run_steps<Engine, T>(Engine::steps(stages.stages, unobserved{}), input, call,
+                       [&](const dimensions& shape) { return given.output(shape); });
 }
 
 // Kernel is a pipeline, or a function that makes one.
@@ -34,26 +35,19 @@ class exported {
   static constexpr bool valid = check_exportable<pipeline_type>();
 
  public:
-  template <class... Precisions>
-  static foveal_status run(const foveal_call* call, foveal_message* message) noexcept {
+  template <class T, class Engine = fused_engine>
+  static foveal_status run_in(const foveal_call* call, foveal_message* message) noexcept {
     return status_of(message, [&] {
-      if constexpr (valid) {
-        const foreign_call given(call, signature_of<pipeline_type>);
-        const DLDataType dtype = given.dtype();
-        if (!(same(dtype, dtype_of<Precisions>) || ...)) {
-          given.tensor(0).refuse_dtype("one that this kernel was compiled for");
-        }
-        ((same(dtype, dtype_of<Precisions>) ? run_foreign<fused_engine, Precisions>(stages(), given) : void()), ...);
-      }
+      if constexpr (valid) run_foreign<Engine, T>(stages(), call);
     });
   }
 
+  static foveal_status run(const foveal_call* call, foveal_message* message) noexcept {
+    return is_float64(call) ? run_in<double>(call, message) : run_in<float>(call, message);
+  }
+
   static foveal_status reference(const foveal_call* call, foveal_message* message) noexcept {
-    return status_of(message, [&] {
-      if constexpr (valid) {
-        run_foreign<reference_engine, double>(stages(), {call, signature_of<pipeline_type>});
-      }
-    });
+    return run_in<double, reference_engine>(call, message);
   }
 
   static foveal_status describe(foveal_description* description, foveal_message* message) noexcept {
@@ -75,7 +69,7 @@ class exported {
   }
 
   static constexpr foveal_kernel everything() {
-    return {run<float, double>, reference, describe, explain, release_scratch};
+    return {run, reference, describe, explain, release_scratch};
   }
 };
 

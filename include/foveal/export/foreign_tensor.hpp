@@ -10,13 +10,24 @@
 
 namespace foveal::detail {
 
+// Memory that is pinned for a GPU counts.
+inline bool is_on_cpu(const DLTensor& tensor) {
+  const DLDeviceType device = tensor.device.device_type;
+  return device == kDLCPU || device == kDLCUDAHost || device == kDLROCMHost;
+}
+
+inline bool is_aligned(const DLTensor& tensor) {
+  const auto address = reinterpret_cast<std::uintptr_t>(tensor.data) + tensor.byte_offset;
+  return address % std::clamp(tensor.dtype.bits / 8, 1, 8) == 0;
+}
+
 class foreign_tensor {
  public:
   FOVEAL_NOINLINE foreign_tensor(const DLTensor& given, std::string_view name)
       : name_(name), dtype_(given.dtype) {
-    const DLDeviceType device = given.device.device_type;
-    if (device != kDLCPU && device != kDLCUDAHost && device != kDLROCMHost) {
-      refuse({name, " is on DLPack device type ", int{device}, "; expected the CPU (kDLCPU)"});
+    if (!is_on_cpu(given)) {
+      refuse({name, " is on DLPack device type ", int{given.device.device_type},
+              "; expected the CPU (kDLCPU)"});
     }
     if (given.ndim < 0 || given.ndim > dimensions::max_rank) {
       refuse({name, " has rank ", given.ndim, "; expected at most ", dimensions::max_rank});
@@ -30,22 +41,15 @@ class foreign_tensor {
                                                  : std::span(given.strides, given.ndim);
     if (empty) return;
     if (given.data == nullptr) refuse({name, " has a null pointer; expected its elements"});
+    if (!is_aligned(given))
+      refuse(
+          {name, " is not aligned; expected an address that is a multiple of its element's size"});
     data_ = static_cast<std::byte*>(given.data) + given.byte_offset;
-  }
-
-  template <class Element>
-  bool holds() const {
-    return same(dtype_, dtype_of<Element>);
-  }
-
-  [[noreturn]] FOVEAL_COLD void refuse_dtype(std::string_view expected) const {
-    refuse({name_, " has dtype ", dtype_name(dtype_), "; expected ", expected});
   }
 
   // The elements where they lie. They must be of this type.
   template <class Element>
   FOVEAL_NOINLINE tensor_view<Element> in_place() const {
-    check_alignment();
     tensor_view<Element> view;
     view.data = reinterpret_cast<Element*>(data_);
     view.shape = shape_;
@@ -56,16 +60,10 @@ class foreign_tensor {
   // In place if possible, and otherwise converted into scratch memory.
   template <class Element>
   tensor_view<const Element> as(workspace& space) const {
-    return holds<Element>() ? in_place<const Element>() : converted<Element>(space);
+    return same(dtype_, dtype_of<Element>) ? in_place<const Element>() : converted<Element>(space);
   }
 
  private:
-  void check_alignment() const {
-    if (reinterpret_cast<std::uintptr_t>(data_) & (dtype_.bits / 8U - 1)) {
-      refuse({name_, " is not aligned; expected an address that is a multiple of ", dtype_.bits / 8});
-    }
-  }
-
   // A broadcast axis stays broadcast, so an expanded mask costs no more than its source.
   template <class Element>
   FOVEAL_COLD tensor_view<const Element> converted(workspace& space) const {
@@ -74,9 +72,11 @@ class foreign_tensor {
       if (strides_[axis] == 0) distinct[axis] = std::min<index>(shape_[axis], 1);
     }
     Element* const room = space.take<Element>(distinct);
-    read_all(distinct, kind_of_element<Element>, room, [](const double* from, index count, void* to, index at) {
-      for (index i = 0; i < count; ++i) static_cast<Element*>(to)[at + i] = static_cast<Element>(from[i]);
-    });
+    read_all(distinct, kind_of_element<Element>, room,
+             [](const double* from, index count, void* to, index at) {
+               for (index i = 0; i < count; ++i)
+                 static_cast<Element*>(to)[at + i] = static_cast<Element>(from[i]);
+             });
     dimensions strides = row_major_strides(distinct);
     for (int axis = 0; axis < shape_.rank(); ++axis) {
       if (strides_[axis] == 0) strides[axis] = 0;
@@ -88,9 +88,9 @@ class foreign_tensor {
                             void (*write)(const double*, index, void*, index)) const {
     const row_reader read = reader_for(dtype_, wanted);
     if (read == nullptr) {
-      refuse_dtype(wanted == kind::real ? "float32, float64 or integers" : "integers or bool");
+      refuse_dtype(name_, dtype_,
+                   wanted == kind::real ? "float32, float64 or integers" : "integers or bool");
     }
-    check_alignment();
     constexpr int last = dimensions::max_rank - 1;
     const dimensions extents = shape.with_rank(last + 1), steps = strides_.with_rank(last + 1, 0);
     std::array<double, 256> values;

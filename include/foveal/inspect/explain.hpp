@@ -53,9 +53,8 @@ std::string explain(const pipeline<Engine, Stages...>& stages) {
         stages.stages, [&](std::string_view rule) { rewrites += sentence({"  ", rule, "\n"}); });
     text += "rewrites\n" + (rewrites.empty() ? "  none\n" : rewrites) + "loop nest\n";
     hana::for_each(steps, [&](const auto& step) { text += loop_nest_of(step); });
-    return text +
-           sentence({"instruction set\n  ", xsimd::default_arch::name(), ", ", lane_count<float>,
-                     " float lanes\n"});
+    return text + sentence({"instruction set\n  ", xsimd::default_arch::name(), ", ",
+                            lane_count<float>, " float lanes\n"});
   }
 }
 

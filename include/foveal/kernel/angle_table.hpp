@@ -9,8 +9,7 @@
 #include <bit>
 #include <cmath>
 
-#include "foveal/core/matrix.hpp"
-#include "foveal/core/workspace.hpp"
+#include "foveal/kernel/tile_source.hpp"
 #include "foveal/stage/stages.hpp"
 
 namespace foveal::detail {
@@ -25,7 +24,7 @@ struct turns {
 };
 
 template <class T>
-class angle_table {
+class angle_table final : public row_transform<T> {
  public:
   // Serves positions up to `reach` from zero, either way.
   FOVEAL_NOINLINE angle_table(workspace& space, pairing layout, std::span<const double> frequencies,
@@ -39,9 +38,8 @@ class angle_table {
     tabulate_fine_turns();
   }
 
-  // Row r of `to` becomes row r of `from`, turned to position first + r. Both have unit column
-  // stride, and they may be the same matrix.
-  FOVEAL_KERNEL void apply(const matrix<const T> from, const matrix<T> to, index first) const {
+  FOVEAL_KERNEL void apply(const matrix<const T> from, const matrix<T> to,
+                           index first) const override {
     std::array<T, chunk> cosines, sines;
     const turns<T> coarse{cosines.data(), sines.data()};
     for (const range pairs : pieces({0, pairs_}, chunk)) {

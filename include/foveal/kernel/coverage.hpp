@@ -1,22 +1,9 @@
 // Which tiles a mask leaves alive, found from its interval reading alone.
 #pragma once
 
-#include "foveal/number/intervals.hpp"
-#include "foveal/stage/position.hpp"
+#include "foveal/kernel/pair_rules.hpp"
 
 namespace foveal::detail {
-
-enum class coverage : char { empty, partial, full };
-
-template <class T>
-FOVEAL_INLINE position<intervals<T>> all_positions(const frame& entry, range heads, range rows,
-                                                   range columns) {
-  const auto spanning = [](range values) {
-    return integer<intervals<T>>(interval{double(values.begin), double(values.end - 1)});
-  };
-  const range key_heads{entry.key_head_of(heads.begin), entry.key_head_of(heads.end - 1) + 1};
-  return {entry, spanning(heads), spanning(key_heads), spanning(rows), spanning(columns)};
-}
 
 struct key_tile {
   range keys;
@@ -28,9 +15,9 @@ struct key_tile {
 };
 
 // The keys as some queries of some heads see them.
-template <class T, class Weighting>
+template <class T>
 struct live_keys {
-  const Weighting& weighting;
+  const pair_rules<T>& rules;
   const frame& entry;
   range heads;
   range rows;
@@ -54,26 +41,15 @@ struct live_keys {
   }
 
  private:
-  FOVEAL_KERNEL coverage classify(range keys) const {
-    const auto& mask = hana::at_c<0>(weighting.masks);
-    const interval live = mask(all_positions<T>(entry, heads, rows, keys)).value;
-    if (!live.may_be_true()) return coverage::empty;
-    return live.may_be_false() ? coverage::partial : coverage::full;
-  }
-
-  bool is_dead(range keys) const {
-    if constexpr (Weighting::has_mask) return classify(keys) == coverage::empty;
-    return false;
-  }
+  coverage classify(range keys) const { return rules.cover({entry, heads, rows, keys}); }
+  bool is_dead(range keys) const { return classify(keys) == coverage::empty; }
 
   // Drops the dead keys at either end.
   FOVEAL_NOINLINE key_tile trimmed(const range tile) const {
-    if constexpr (Weighting::has_mask) {
-      const coverage cover = classify(tile);
-      if (cover == coverage::empty) return {};
-      if (cover == coverage::partial) return trimmed_partial(tile);
-    }
-    return {tile, coverage::full, tile, tile.end};
+    const coverage cover = rules.has_mask ? classify(tile) : coverage::full;
+    if (cover == coverage::empty) return {};
+    return cover == coverage::partial ? trimmed_partial(tile)
+                                      : key_tile{tile, cover, tile, tile.end};
   }
 
   key_tile trimmed_partial(const range tile) const {

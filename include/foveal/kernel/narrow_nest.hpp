@@ -67,8 +67,8 @@ class narrow_nest {
   FOVEAL_NOINLINE void fold(int worker, const narrow_block& block, const narrow_block& coming,
                             const matrix<const T>& queries, const partial_result& result,
                             guard guarded) const {
-    const live_keys<T, typename Problem::weighting_type> visible{
-        problem_.weighting, block.entry, block.heads(), range{0, problem_.shape.queries}};
+    const live_keys<T> visible{problem_.rules, block.entry, block.heads(),
+                               range{0, problem_.shape.queries}};
     std::uninitialized_default_construct_n(result.seen, queries.rows);
     fill_with_zeros<T>({result.sums.data, queries.rows, sums_stride(), sums_stride()});
     prefetcher ahead;
@@ -102,8 +102,7 @@ class narrow_nest {
         std::fill(strip.scores + scores.columns, strip.scores + padded, with);
       };
       pad(0);
-      strip.adjust(problem_.weighting, block.entry, block.head_of(query), block.row_of(query),
-                   tile);
+      strip.adjust(problem_.rules, block.entry, block.head_of(query), block.row_of(query), tile);
       pad(-std::numeric_limits<T>::infinity());
       scale_row(result.sums, query, take_in<normaliser>(result.seen[query], strip).low);
     }
@@ -147,7 +146,7 @@ class narrow_nest {
     for (index query = 0; query < packed.rows; ++query) {
       problem_.queries.tile(block.entry.batch, block.head_of(query), only(block.row_of(query)),
                             block.entry.query_offset, packed.row(query), true);
-      scale_row(packed, query, batch<T>(T(problem_.weighting.score)));
+      scale_row(packed, query, batch<T>(T(problem_.score_factor)));
     }
     return packed;
   }

@@ -8,9 +8,6 @@
 
 namespace foveal::detail {
 
-// What the lanes of one row run along. Successive rows always move along the keys.
-enum class along : char { queries, keys };
-
 template <class T, along Lanes>
 struct score_strip {
   using reals = real<lanes<T>>;
@@ -46,29 +43,19 @@ struct score_strip {
 
   // Applies the modifier, and the mask where it is needed. The first score belongs to `row` and
   // to the tile's first key.
-  template <class Weighting>
-  FOVEAL_INLINE void adjust(const Weighting& weighting, const frame& entry, index head, index row,
+  FOVEAL_INLINE void adjust(const pair_rules<T>& rules, const frame& entry, index head, index row,
                             const key_tile& tile) const {
-    const place first{entry, int(head), int(row), int(tile.keys.begin)};
-    if constexpr (Weighting::has_modifier) {
-      rewrite(scores, {0, rows}, hana::at_c<0>(weighting.modifiers), first);
-    }
-    if constexpr (Weighting::has_mask) {
-      if (tile.cover == coverage::full) return;
-      const range unmasked = tile.unmasked.shifted(-tile.keys.begin);
-      const index lead = divide_up(unmasked.begin, keys_per_row);
-      const index tail = std::max(unmasked.end / keys_per_row, lead);
-      rewrite(scores, {0, lead}, hana::at_c<0>(weighting.masks), first);
-      if (tail < rows) rewrite(scores, {tail, rows}, hana::at_c<0>(weighting.masks), first);
-    }
+    const strip_origin first{entry, int(head), int(row), int(tile.keys.begin)};
+    if (rules.has_modifier) rules.modify(scores, {0, rows}, Lanes, first);
+    if (tile.cover == coverage::full) return;
+    const range unmasked = tile.unmasked.shifted(-tile.keys.begin);
+    const index lead = divide_up(unmasked.begin, keys_per_row);
+    const index tail = std::max(unmasked.end / keys_per_row, lead);
+    rules.mask(scores, {0, lead}, Lanes, first);
+    if (tail < rows) rules.mask(scores, {tail, rows}, Lanes, first);
   }
 
  private:
-  struct place {
-    frame entry;
-    int head, row, column;
-  };
-
   // Finishes a reduction whose lanes are still different keys of one query.
   FOVEAL_INLINE static reals over_keys(const twin_of<T>& x, auto combine) {
     if constexpr (Lanes == along::queries) {
@@ -77,33 +64,8 @@ struct score_strip {
       return reals(doubled(across_lanes(combine(x.low, x.high), combine)));
     }
   }
-
-  // Everything is copied in, so the compiler knows that storing a score changes none of it.
-  template <class Part>
-  FOVEAL_KERNEL static void rewrite(T* const scores, const range chosen, const Part& shared_part,
-                                    const place& where_from) {
-    using integers = lane_integers<T>;
-    using whole = integer<lanes<T>>;
-    const Part part = shared_part;
-    const place first = where_from;
-    const whole queries(Lanes == along::queries ? integers::consecutive(first.row)
-                                                : integers::uniform(first.row));
-    for (index i = chosen.begin; i < chosen.end; ++i) {
-      const auto column = static_cast<int>(first.column + i * keys_per_row);
-      const whole keys(Lanes == along::keys ? integers::consecutive(column)
-                                            : integers::uniform(column));
-      const position<lanes<T>> at(first.entry, first.head, queries, keys);
-      const reals score(load_twin<T>(scores + i * width));
-      if constexpr (plays<Part, role::mask>) {
-        store(scores + i * width, where(part(at), score, -infinity).value);
-      } else {
-        store(scores + i * width, part(score, at).value);
-      }
-    }
-  }
 };
 
-// One normaliser's update is compiled once, whatever the variant around it.
 template <class Normaliser, class State, class T, along Lanes>
 FOVEAL_KERNEL twin_of<T> take_in(State& seen, const score_strip<T, Lanes> strip) {
   return Normaliser::update(seen, strip).value;

@@ -8,13 +8,21 @@
 
 namespace foveal::detail {
 
-struct untransformed {};
+template <class T>
+class row_transform {
+ public:
+  // Row r of `to` becomes row r of `from`, which has position first + r. Both have unit column
+  // stride, and they may be the same matrix.
+  virtual void apply(matrix<const T> from, matrix<T> to, index first) const = 0;
 
-// A Transform has apply(from, to, position of the first row).
-template <class T, class Transform = untransformed>
+ protected:
+  ~row_transform() = default;
+};
+
+template <class T>
 struct tile_source {
   tensor_view<const T> tensor;
-  const Transform* transform = nullptr;
+  const row_transform<T>* transform = nullptr;
 
   index dim() const { return tensor.shape[3]; }
 
@@ -34,7 +42,7 @@ struct tile_source {
   FOVEAL_NOINLINE matrix<const T> tile(index batch, index head, range rows, index offset,
                                        T* staging, bool must_stage) const {
     matrix<const T> from = in_memory(batch, head, rows);
-    constexpr bool transformed = !std::same_as<Transform, untransformed>;
+    const bool transformed = transform != nullptr;
     if (!transformed && !must_stage) return from;
 
     const matrix<T> staged{staging, from.rows, dim(), staged_stride()};
@@ -47,7 +55,7 @@ struct tile_source {
       copy(from, staged);
       from = staged;
     }
-    if constexpr (transformed) transform->apply(from, staged, offset + rows.begin);
+    if (transformed) transform->apply(from, staged, offset + rows.begin);
     return staged;
   }
 };

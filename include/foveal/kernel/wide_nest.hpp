@@ -32,7 +32,6 @@ class wide_nest {
       : problem_(problem),
         blocks_(problem.shape, width, tiles.query_block),
         tile_(tiles.key_tile),
-        adjusts_by_row_(problem.has_table_of_pairs()),
         buffers_(problem, round_up(tile_, width), width, tiles.threads.workers, space),
         panels_(space, tiles.threads.workers, blocks_.most_panels()),
         packed_(space, tiles.threads.workers, blocks_.most_panels() * panel_size()) {}
@@ -87,10 +86,10 @@ class wide_nest {
       store(scores.row(key) + lane_count<T>, batch<T>(0));  // The half that no product wrote.
     }
     const score_strip<T, along::queries> strip{scores.data, weights.data, scores.rows};
-    if (adjusts_by_row_) {
+    if (problem_.rules.has_table_of_pairs) {
       adjust_by_row(block, queries, live, scores);
     } else {
-      strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin, live);
+      strip.adjust(problem_.rules, block.entry, queries.head, queries.rows.begin, live);
     }
     return to_array(take_in<normaliser>(queries.seen, strip));
   }
@@ -99,9 +98,7 @@ class wide_nest {
   // gathering down its columns.
   void adjust_by_row(const wide_block& block, const panel& queries, const key_tile& live,
                      const matrix<T>& scores) const {
-    if constexpr (!Problem::weighting_type::has_modifier) {
-      if (live.cover == coverage::full) return;
-    }
+    if (!problem_.rules.has_modifier && live.cover == coverage::full) return;
     const index keys = round_up(scores.rows, width);
     const matrix<T> by_key{scores.data, keys, round_up(scores.columns, lane_count<T>), width};
     const matrix<T> by_query{by_key.row(keys), by_key.columns, keys, keys};
@@ -109,7 +106,7 @@ class wide_nest {
     transpose<T>(by_key, by_query, 1);
     for (index query = 0; query < scores.columns; ++query) {
       const score_strip<T, along::keys> strip{by_query.row(query), nullptr, keys / width};
-      strip.adjust(problem_.weighting, block.entry, queries.head, queries.rows.begin + query, live);
+      strip.adjust(problem_.rules, block.entry, queries.head, queries.rows.begin + query, live);
     }
     transpose<T>(by_query, by_key, 1);
   }
@@ -137,7 +134,7 @@ class wide_nest {
       if (rows.size() < width) fill_with_zeros<T>({made.queries.data, shape.dim, width, width});
       transpose(problem_.queries.tile(block.entry.batch, head, rows, block.entry.query_offset,
                                       buffers_.room_for_queries(worker), false),
-                made.queries, T(problem_.weighting.score));
+                made.queries, T(problem_.score_factor));
     });
     return {panels, static_cast<std::size_t>(block.panels)};
   }
@@ -172,9 +169,8 @@ class wide_nest {
     ahead.spread_over(tile.cover == coverage::full ? steps : steps / 2);
   }
 
-  live_keys<T, typename Problem::weighting_type> keys_seen_by(const wide_block& block, range heads,
-                                                              range rows) const {
-    return {problem_.weighting, block.entry, heads, rows};
+  live_keys<T> keys_seen_by(const wide_block& block, range heads, range rows) const {
+    return {problem_.rules, block.entry, heads, rows};
   }
 
   template <class Element>
@@ -189,7 +185,6 @@ class wide_nest {
   const Problem& problem_;
   wide_blocks blocks_;
   index tile_;
-  bool adjusts_by_row_;
   tile_buffers<Problem> buffers_;
   per_worker<panel> panels_;
   per_worker<T> packed_;

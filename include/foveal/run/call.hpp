@@ -2,7 +2,7 @@
 #pragma once
 
 #include "foveal/run/arguments.hpp"
-#include "foveal/stage/position.hpp"
+#include "foveal/run/shapes.hpp"
 
 namespace foveal::detail {
 
@@ -23,12 +23,25 @@ FOVEAL_NOINLINE inline void broadcast_to_pairs(table_layout& layout, const geome
   layout.shape = wanted;
 }
 
+class call_state;
+
+// A tensor from another language, which can be borrowed as any element type.
+template <class T>
+concept typed_at_run_time =
+    requires(const T& t, call_state& call) { t.template borrowed_as<int>("", call); };
+
 class call_state {
  public:
   workspace space;
   offsets starts;
   const schedule* wishes = &no_wishes;
-  range output_bytes;
+
+  // Comes before any borrowing, so that an input which overlaps the output is refused.
+  template <class T>
+  void will_write(const tensor_view<T>& output) {
+    check_distinct_elements(output.shape, output.strides);
+    output_bytes_ = bytes_spanned(output);
+  }
 
   // The tensor itself if it already holds Element, and otherwise a copy in scratch memory.
   template <class Element, tensor Tensor>
@@ -36,7 +49,7 @@ class call_state {
     if constexpr (strided<Tensor> && std::same_as<element_of<Tensor>, Element>) {
       const tensor_view<const Element> view = view_of(source);
       const range bytes = bytes_spanned(view);
-      if (bytes.begin < output_bytes.end && output_bytes.begin < bytes.end) {
+      if (bytes.begin < output_bytes_.end && output_bytes_.begin < bytes.end) {
         refuse({"the output overlaps ", name, "; expected memory of its own"});
       }
       return view;
@@ -47,7 +60,7 @@ class call_state {
 
   template <class Element, typed_at_run_time Tensor>
   tensor_view<const Element> borrow(const Tensor& source, std::string_view name) {
-    return borrow<Element>(source.template as<Element>(space), name);
+    return source.template borrowed_as<Element>(name, *this);
   }
 
   template <class T>
@@ -72,6 +85,9 @@ class call_state {
     if (view.size() > 0) return {{name, view.shape, view.strides}, view.data};
     return {{name, view.shape, dimensions().with_rank(view.rank(), 0)}, &nothing};
   }
+
+ private:
+  range output_bytes_;
 };
 
 // The keywords of a call from C++.
@@ -184,7 +200,7 @@ class call : public call_state {
     return operand.view;
   }
 
-  Keywords given_;
+  const Keywords& given_;
 };
 
 }  // namespace foveal::detail

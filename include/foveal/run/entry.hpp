@@ -65,8 +65,7 @@ auto enter(call_state& call, const Input& input, const More&... more) {
     }
   } else if constexpr (First::takes == flow::heads) {
     return enter_heads<T>(call, input, more...);
-  } else if constexpr (instance_of<First, output_projection> &&
-                       is_context<Input>) {
+  } else if constexpr (instance_of<First, output_projection> && is_context<Input>) {
     return context_view<T>{call.borrow<T>(input, "the context")};
   } else {
     const auto first = call.borrow<T>(input, "the sequence");

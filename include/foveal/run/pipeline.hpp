@@ -36,17 +36,6 @@ constexpr pipeline<Engine, Stages...> make_pipeline(hana::tuple<Stages...> stage
 
 struct new_result {};
 
-// Checks the caller's output, and returns the `allocate` that hands it to the last step.
-template <class T>
-auto write_into(const tensor_view<T>& view, call_state& call) {
-  check_distinct_elements(view.shape, view.strides);
-  call.output_bytes = bytes_spanned(view);
-  return [view](const dimensions& shape) {
-    if (shape != view.shape) refuse({"the output has shape ", view.shape, "; expected ", shape});
-    return view;
-  };
-}
-
 template <class Output, class T>
 concept writable = requires(Output& output) {
   { view_of(output) } -> std::same_as<tensor_view<T>>;
@@ -96,7 +85,8 @@ struct pipeline {
     } else if constexpr (!detail::check_keywords<stage_list, Arguments...>()) {
       return detail::ill_formed{};
     } else {
-      detail::call call(detail::keywords<Arguments...>{arguments...});
+      const detail::keywords<Arguments...> given(arguments...);
+      detail::call call(given);
       return hana::unpack(
           hana::filter(hana::make_tuple(std::addressof(arguments)...), detail::is_positional{}),
           [&](const auto*... inputs) { return this->start(output, call, *inputs...); });
@@ -143,7 +133,9 @@ struct pipeline {
         run(stages, [&](const dimensions& shape) { return made.allocate(shape); });
         return made;
       } else if constexpr (detail::writable<Output, T>) {
-        run(stages, detail::write_into(detail::view_of(output), call));
+        const tensor_view<T> view = detail::view_of(output);
+        call.will_write(view);
+        run(stages, [&](const dimensions& shape) { return detail::output_of_shape(view, shape); });
       } else {
         static_assert(detail::never<Output>,
                       "The output of into(...) must be a writable strided tensor with the element "

@@ -84,25 +84,25 @@ struct reference_engine {
     return {layout, frequencies};
   }
 
-  template <class Problem>
-  static void attend(const Problem& problem, call_state& call) {
+  static void attend(const attention_problem<double>& problem, const auto& weighting,
+                     call_state& call) {
     const geometry& shape = problem.shape;
     if (problem.out.size() == 0) return;
     // Written aside, so that a fault in a late pair leaves the caller's output as it was.
     const auto context = call.scratch<double>(problem.out.shape);
     for (index batch = 0; batch < shape.batches; ++batch) {
       for (index head = 0; head < shape.heads; ++head) {
-        attend_head(problem, batch, head, head_of(context, batch, head));
+        attend_head(problem, weighting, batch, head, head_of(context, batch, head));
       }
     }
     for_each_element(problem.out, [next = context.data](double& out) mutable { out = *next++; });
   }
 
  private:
-  template <class Problem>
-  static void attend_head(const Problem& problem, index batch, index head,
-                          const matrix<double>& out) {
-    using normaliser = typename Problem::normaliser;
+  template <class Weighting>
+  static void attend_head(const attention_problem<double>& problem, const Weighting& weighting,
+                          index batch, index head, const matrix<double>& out) {
+    using normaliser = typename Weighting::normaliser;
     const frame entry = problem.shape.frame_of(batch);
     const index key_head = head / problem.shape.group();
     const auto q = head_of(problem.queries.tensor, batch, head);
@@ -114,10 +114,10 @@ struct reference_engine {
     const std::span weights(space.take<double>({k.rows}), k.rows);
     for (index row = 0; row < q.rows; ++row) {
       for (index key = 0; key < k.rows; ++key) {
-        scores[key] = final_score(problem.weighting, position<scalars>(entry, head, row, key), [&] {
+        scores[key] = final_score(weighting, position<scalars>(entry, head, row, key), [&] {
           double dot = 0;
           for (index i = 0; i < q.columns; ++i) dot += q(row, i) * k(key, i);
-          return dot * problem.weighting.score;
+          return dot * problem.score_factor;
         });
       }
 

@@ -74,6 +74,12 @@ inline index head_size(const char* name, index inputs, index outputs, int count)
   return outputs / count;
 }
 
+template <class T>
+tensor_view<T> output_of_shape(const tensor_view<T>& output, const dimensions& shape) {
+  if (shape != output.shape) refuse({"the output has shape ", output.shape, "; expected ", shape});
+  return output;
+}
+
 // Threads write apart only if no two elements share an address.
 FOVEAL_NOINLINE inline void check_distinct_elements(const dimensions& shape,
                                                     const dimensions& strides) {

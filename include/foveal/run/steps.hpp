@@ -23,10 +23,14 @@ struct head_views {
   tensor_view<const T> v;
   bool has_values = true;
 
-  geometry shape(offsets starts) const {
-    return geometry_of(q.shape, k.shape, has_values ? &v.shape : nullptr, starts);
-  }
+  geometry shape(offsets starts) const;
 };
+
+// Not inline, so that it can be precompiled.
+template <class T>
+geometry head_views<T>::shape(offsets starts) const {
+  return geometry_of(q.shape, k.shape, has_values ? &v.shape : nullptr, starts);
+}
 
 template <class T>
 struct context_view {
@@ -160,16 +164,20 @@ context_view<T> run_step(const attention_step<Rotation, Weighting>& step, const 
       score_factor(call.template bind<double>(parts.score), shape.dim),
       call.template bind<T>(parts.modifiers, shape), call.template bind<T>(parts.masks, shape));
 
-  const auto attend = [&](const auto* angles) {
+  const auto attend = [&](const row_transform<T>* angles) {
     const dimensions extents{shape.batches, shape.heads, shape.queries, shape.value_dim};
     const tensor_view<T> out = allocate(extents.with_rank(x.q.rank()));
-    Engine::attend(attention_problem_of(shape, with_rank(x.q, 4), with_rank(x.k, 4),
-                                        with_rank(x.v, 4), angles, weighting, with_rank(out, 4)),
-                   call);
+    const attention_problem<T> problem{shape,
+                                       {with_rank(x.q, 4), angles},
+                                       {with_rank(x.k, 4), angles},
+                                       {with_rank(x.v, 4)},
+                                       weighting.score,
+                                       with_rank(out, 4)};
+    Engine::attend(problem, weighting, call);
     return context_view<T>{out};
   };
   if constexpr (std::same_as<Rotation, no_rotation>) {
-    return attend(static_cast<const untransformed*>(nullptr));
+    return attend(nullptr);
   } else {
     const auto angles = Engine::template angles<T>(
         step.scheme.pairs, frequencies_of(step.scheme, shape.dim, call), shape, call);

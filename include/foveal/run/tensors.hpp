@@ -6,7 +6,6 @@
 
 #include "foveal/core/element.hpp"
 #include "foveal/core/tensor_view.hpp"
-#include "foveal/core/workspace.hpp"
 
 namespace foveal::detail {
 
@@ -29,10 +28,6 @@ concept list = !expression<T> && arithmetic<typename T::value_type> && requires(
 
 template <class T>
 concept tensor = arithmetic<T> || is_view<T> || expression<T> || list<T>;
-
-// A tensor from another language, which gives a view of itself as any element type.
-template <class T>
-concept typed_at_run_time = requires(const T& t, workspace& space) { t.template as<int>(space); };
 
 template <class T>
 struct element_type : std::remove_cv<typename T::value_type> {};

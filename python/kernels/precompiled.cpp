@@ -1,0 +1,2 @@
+#define FOVEAL_ELSEWHERE
+#include <foveal/export/precompiled.hpp>
