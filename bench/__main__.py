@@ -11,7 +11,7 @@ import numpy as np
 from bench import limits
 from bench.foveal_side import foveal
 from bench.peers import ggml_cpu, onnx_runtime, open_vino, pytorch
-from bench.rows import ROWS, Case, Contender, Row
+from bench.rows import ROWS, Case, Contender, Row, row_from
 from bench.timing import median_seconds
 
 AGREEMENT = 2e-3
@@ -67,15 +67,6 @@ def measure(row: Row, threads: int, rounds: int, flops: float) -> Outcome:
     reading = size / limits.bytes_per_second(size) if size > CACHED else 0
     limit = max(case.flops() / flops, reading)
     return Outcome(row, seconds["Foveal"], peer, seconds[peer], limit)
-
-
-def row_from(text: str) -> Row:
-    for row in ROWS:
-        if row.name == text:
-            return row
-    variant, _, shape = text.partition(":")
-    batch, heads, key_heads, queries, keys, dim = map(int, shape.split(","))
-    return Row(text, variant, batch, heads, key_heads, queries, keys, dim)
 
 
 def main() -> None:

@@ -39,17 +39,20 @@ def describe(array: NDArray[Any]) -> Array:
     return Array(array.ctypes.data, array.ndim, extents(*array.shape), extents(*strides))
 
 
-def inputs(case: Case) -> list[NDArray[Any]]:
+def inputs(case: Case) -> tuple[list[NDArray[Any]], dict[str, NDArray[Any]]]:
+    """Those given by position, and the named ones."""
     variant = case.row.variant
     if variant == "layer":
-        return [case.x, *(a for pair in zip(case.weights, case.biases, strict=True) for a in pair)]
-    named = {"alibi": "slopes", "documents": "documents", "table": "table", "bias": "bias"}
-    return [case.q, case.k, case.v, *([getattr(case, named[variant])] if variant in named else [])]
+        maps = zip("qkvo", case.weights, case.biases, strict=True)
+        return [case.x], {f"{kind}{to}": a for to, w, b in maps for kind, a in (("w", w), ("b", b))}
+    named = {"alibi": "slopes", "documents": "doc", "table": "table", "bias": "bias"}.get(variant)
+    return [case.q, case.k, case.v], {named: getattr(case, named)} if named else {}
 
 
 def foveal(case: Case, *, as_lambda: bool = False, exact: bool = False) -> Contender | None:
     """The fused kernel, or with `exact` the reference. None if the variant has no lambda twin."""
-    given = inputs(case)
+    tensors, named = inputs(case)
+    given = [*tensors, *named.values()]
     out: NDArray[Any] = np.empty(given[0].shape) if exact else aligned(given[0])
     arrays = (Array * (len(given) + 1))(*map(describe, (out, *given)))
     name = case.row.variant + (" lambda" if as_lambda else "")

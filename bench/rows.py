@@ -79,7 +79,7 @@ class Case:
         self.slopes = aligned(np.exp2(-8 * np.arange(1, row.heads + 1) / row.heads))
         self.table = normal(row.heads, max(row.queries, row.keys))
         ends = np.cumsum(DOCUMENT_LENGTHS) * row.keys // sum(DOCUMENT_LENGTHS)
-        self.documents = np.searchsorted(ends, np.arange(row.keys), side="right").astype(np.int32)
+        self.doc = np.searchsorted(ends, np.arange(row.keys), side="right").astype(np.int32)
         if row.variant == "bias":
             self.bias = normal(1, 1, row.queries, row.keys)
         if row.variant == "layer":
@@ -99,7 +99,7 @@ class Case:
         if self.row.variant == "window":
             live &= distance < WINDOW
         if self.row.variant == "documents":
-            live &= self.documents[-self.row.queries :, None] == self.documents
+            live &= self.doc[-self.row.queries :, None] == self.doc
         return live
 
     def needs_dense_bias(self) -> bool:
@@ -127,3 +127,12 @@ class Case:
 
     def key_value_bytes(self) -> int:
         return self.k.nbytes + self.v.nbytes
+
+
+def row_from(text: str) -> Row:
+    for row in ROWS:
+        if row.name == text:
+            return row
+    variant, _, shape = text.partition(":")
+    batch, heads, key_heads, queries, keys, dim = map(int, shape.split(","))
+    return Row(text, variant, batch, heads, key_heads, queries, keys, dim)

@@ -1,8 +1,9 @@
 """Times contenders in alternation, so that a slow spell of the machine meets them all."""
 
+import random
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from bench.rows import Contender
 
@@ -10,6 +11,7 @@ PAUSE = 0.08
 """Long enough for the last contender's threads to stop spinning."""
 WARM_UP = 0.02
 TURN = 0.08
+FEWEST_ROUNDS = 21
 HOPELESS = 1.6
 """After three rounds, a peer this many times slower than the fastest peer is timed no more."""
 
@@ -41,3 +43,19 @@ def median_seconds(
         for contender in ours + peers:
             turns[contender.name].append(take_turn(contender))
     return {name: statistics.median(times) for name, times in turns.items()}
+
+
+def paired_seconds(
+    calls: Mapping[str, Callable[[], object]], seconds: float
+) -> dict[str, list[float]]:
+    """For calls that share their threads: rounds of one warm call each, in a shuffled order."""
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    order = list(calls)
+    shuffle = random.Random(0).shuffle
+    deadline = time.perf_counter() + seconds
+    while time.perf_counter() < deadline or len(times[order[0]]) < FEWEST_ROUNDS:
+        shuffle(order)
+        for name in order:
+            calls[name]()
+            times[name] += calls_for(0, calls[name])
+    return times

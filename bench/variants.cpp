@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include <foveal/foveal.hpp>
+#include "variants.hpp"
 
 using namespace foveal;
 
@@ -42,20 +42,9 @@ Job job(const Request& request, const auto& stages, const auto&... arguments) {
   return [=, out = out.view()] { stages.into(out, arguments...); };
 }
 
-Job attend(const Request& r, const auto& weights, const auto&... named) {
-  return job(r, weights | aggregate(), r[1], r[2], r[3], named...);
+Job attend(const Request& r, const auto& stages, const auto&... named) {
+  return job(r, stages, r[1], r[2], r[3], named...);
 }
-
-constexpr auto alibi = modify(
-    [](auto score, auto at, auto slope) { return score - slope(at.head) * (at.query - at.key); },
-    input<"slopes">);
-
-constexpr auto same_document =
-    mask([](auto at, auto doc) { return doc(at.query) == doc(at.key); }, input<"doc", int>);
-
-constexpr auto by_distance = modify(
-    [](auto score, auto at, auto table) { return score + table(at.head, abs(at.query - at.key)); },
-    input<"table">);
 
 constexpr auto own_window =
     mask([](auto at) { return at.key <= at.query && at.key > at.query - 256; });
@@ -73,20 +62,20 @@ Job layer(const Request& r) {
 }
 
 Job prepare(const std::string& name, const Request& r) {
-  if (name == "plain") return attend(r, weight());
-  if (name == "causal") return attend(r, weight(causal));
-  if (name == "window") return attend(r, weight(window(256)));
-  if (name == "window lambda") return attend(r, weight(own_window));
-  if (name == "softcap") return attend(r, weight(softcap(30), causal));
-  if (name == "softcap lambda") return attend(r, weight(own_softcap, own_causal));
-  if (name == "alibi") return attend(r, weight(alibi, causal), input<"slopes"> = r[4]);
-  if (name == "table") return attend(r, weight(by_distance), input<"table"> = r[4]);
-  if (name == "bias") return attend(r, weight(bias(input<"bias">)), input<"bias"> = r[4]);
+  if (name == "plain") return attend(r, variants::plain);
+  if (name == "causal") return attend(r, variants::causal);
+  if (name == "window") return attend(r, variants::window);
+  if (name == "window lambda") return attend(r, weight(own_window) | aggregate());
+  if (name == "softcap") return attend(r, variants::softcap);
+  if (name == "softcap lambda") return attend(r, weight(own_softcap, own_causal) | aggregate());
+  if (name == "alibi") return attend(r, variants::alibi, input<"slopes"> = r[4]);
+  if (name == "table") return attend(r, variants::table, input<"table"> = r[4]);
+  if (name == "bias") return attend(r, variants::bias, input<"bias"> = r[4]);
   if (name == "documents") {
-    return attend(r, weight(causal && same_document), input<"doc", int> = r.arrays[4].view<int>());
+    return attend(r, variants::documents, input<"doc", int> = r.arrays[4].view<int>());
   }
-  if (name == "rope halves") return attend(r, rotate(rope_halves(10000)) | weight(causal));
-  if (name == "rope pairs") return attend(r, rotate(rope_pairs(10000)) | weight(causal));
+  if (name == "rope halves") return attend(r, rotate(rope_halves(10000)) | variants::causal);
+  if (name == "rope pairs") return attend(r, rotate(rope_pairs(10000)) | variants::causal);
   if (name == "layer") return layer(r);
   return nullptr;
 }
@@ -104,4 +93,7 @@ Job* foveal_prepare(const char* name, const Array* arrays, std::size_t count, bo
 void foveal_run(const Job* prepared) { (*prepared)(); }
 
 void foveal_release(const Job* prepared) { delete prepared; }
+
+// What ctypes alone costs.
+void foveal_nothing() {}
 }

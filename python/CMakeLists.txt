@@ -1,7 +1,3 @@
-if(FOVEAL_OPENMP)
-  message(FATAL_ERROR "The extension lends its own threads to every kernel: set FOVEAL_OPENMP=OFF")
-endif()
-
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)

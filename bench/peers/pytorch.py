@@ -33,7 +33,7 @@ def layer(case: Case) -> Callable[[], Tensor]:
 
 def flex(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Callable[[], Tensor]:
     row = case.row
-    slopes, table, doc = map(torch.from_numpy, (case.slopes, case.table, case.documents))
+    slopes, table, doc = map(torch.from_numpy, (case.slopes, case.table, case.doc))
     modifiers: dict[str, Callable[..., Tensor]] = {
         "alibi": lambda s, _b, h, i, j: s - slopes[h] * (i - j),
         "softcap": lambda s, _b, _h, _i, _j: CAP * torch.tanh(s / CAP),

@@ -38,7 +38,9 @@ def fault(value: Any, written: bool) -> str:
             return "requires grad, and kernels have no backward pass; call under torch.no_grad()"
         return f"is a {value.layout} tensor of {value.dtype}; expected a plain, dense one"
     if written:
-        return f"is a {type(value).__name__} that cannot be written in place; expected an array"
+        return (
+            f"({type(value).__name__}) cannot be written in place; expected a plain, writable array"
+        )
     if value.dtype == object and value.ndim == 0:
         return f"is of type {type(value.item()).__name__}; expected an array, a tensor or a number"
     return f"has dtype {value.dtype}; expected floats, integers or booleans"

@@ -70,8 +70,15 @@ class Compiler:
         share = PREFIX / "share/foveal"
         command = [
             *compiler,
-            *("-std=c++20", "-fPIC", "-shared", "-pipe", "-w", "-Wfatal-errors", ),
-"-Wl,-z,defs,--gc-sections,--strip-debug",
+            *(
+                "-std=c++20",
+                "-fPIC",
+                "-shared",
+                "-pipe",
+                "-w",
+                "-Wfatal-errors",
+            ),
+            "-Wl,-z,defs,--gc-sections,--strip-debug",
             "--param=ggc-min-heapsize=1000000",  # GCC then spends no time collecting garbage.
             *json.loads((share / "flags.json").read_bytes())[instruction_set()],
             f"-I{PREFIX / 'include'}",

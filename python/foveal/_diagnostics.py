@@ -8,6 +8,7 @@ from foveal._runtime import PREFIX
 from foveal._source import COPY, Source
 
 ERROR = re.compile(r"^.*?: (?:fatal )?error: (.*)", re.MULTILINE)
+CMAKE_ERROR = re.compile(r"^CMake Error at .*Kernel\.cmake.*\n((?:  .*\n)+)", re.MULTILINE)
 ASSERTION = re.compile(r"^static assertion failed(?: due to requirement '.*?')?: ")
 PLACE = re.compile(r"^(?:\./)?(\S.*?):(\d+):\d+: ", re.MULTILINE)
 NO_KERNEL = re.compile(r"'kernel' was not declared|undeclared identifier 'kernel'")
@@ -28,6 +29,8 @@ def users_line(source: Source, log: str) -> str:
 
 def compile_error(source: Source, log: str) -> CompileError:
     shown = log.replace(COPY, source.name)
+    if refusal := CMAKE_ERROR.search(log):
+        return CompileError(" ".join(refusal[1].split()), shown)
     error = ERROR.search(log)
     if error is None or error[0].startswith(("collect2", "clang")):
         return CompileError(f"The compiler failed on {source.name}:\n{shown[-2000:]}", shown)

@@ -19,10 +19,14 @@ class Parts(dict[str, _native.Library]):
         self.headers: dict[str, str] = {}
 
     def __missing__(self, part: str) -> _native.Library:
-        path, headers = _cache.obtain(self.compiler.recipe(part), partial(self.compiler.build, part))
+        path, headers = _cache.obtain(
+            self.compiler.recipe(part), partial(self.compiler.build, part)
+        )
         for header, digest in headers.items():
             if self.headers.setdefault(header, digest) != digest:
-                raise CompileError(f"{header} has changed since this kernel was made: compile it again.")
+                raise CompileError(
+                    f"{header} has changed since this kernel was made: compile it again."
+                )
         self[part] = _runtime.compiled[path] = _native.Library.load(os.fsencode(path))
         return self[part]
 

@@ -24,7 +24,7 @@ foreach(set IN ITEMS sse2 avx2 avx512)
   add_test(NAME kernels_on_${set} COMMAND kernels_test)
   set_tests_properties(kernels_on_${set} PROPERTIES
                        ENVIRONMENT "FOVEAL_INSTRUCTION_SET=${set};EXPECTED_INSTRUCTION_SET=${set}"
-                       SKIP_REGULAR_EXPRESSION "${set} \\(which this processor lacks")
+                       SKIP_REGULAR_EXPRESSION "${set}[ \n]+\\(which")
 endforeach()
 
 find_program(FOVEAL_QEMU qemu-x86_64)

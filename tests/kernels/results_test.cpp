@@ -29,7 +29,8 @@ std::vector<double> check_against_reference(call& given, function fused, functio
   tensor found = tensor::filled<T>(shape, NAN), exact = tensor::filled<double>(shape, NAN);
   REQUIRE(given.run(fused, found).empty());
   REQUIRE(given.run(reference, exact).empty());
-  const double tolerance = std::same_as<T, float> ? 2e-5 : 1e-12;
+  // An angle at position 10^6 is rounded by 1e-10, in the reference too.
+  const double tolerance = std::same_as<T, float> ? 2e-5 : 1e-9;
   std::vector<double> values = found.values();
   CHECK(std::ranges::equal(values, exact.values(),
                            [=](double a, double b) { return std::abs(a - b) < tolerance; }));

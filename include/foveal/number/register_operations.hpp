@@ -30,6 +30,9 @@ struct register_operations {
 
   FOVEAL_INLINE static truths on(op::invert, truths a) { return ~a; }
 
+  FOVEAL_INLINE static reals on(op::divide, reals a, reals b) { return exact_quotient(a, b); }
+  FOVEAL_INLINE static reals on(op::square_root, reals a) { return exact_root(a); }
+
   FOVEAL_INLINE static reals on(op::minimum, reals a, reals b) {
     return xsimd::select((a < b) | xsimd::isnan(a), a, b);
   }
@@ -63,16 +66,16 @@ struct register_operations {
     reals product(1), square = base;
     for (reals left = xsimd::select(small, xsimd::abs(exponent), reals(0));
          xsimd::any(left > reals(0));) {
-      product = xsimd::select(is_whole(left / 2), product, product * square);
+      product = xsimd::select(is_whole(left * T(0.5)), product, product * square);
       square *= square;
-      left = xsimd::floor(left / 2);
+      left = xsimd::floor(left * T(0.5));
     }
-    product = xsimd::select(exponent < reals(0), 1 / product, product);
+    product = xsimd::select(exponent < reals(0), exact_quotient(reals(1), product), product);
     if (xsimd::all(small)) return product;
 
     const reals size = xsimd::abs(base);
     const truths is_one = (base == reals(1)) | ((size == reals(1)) & xsimd::isinf(exponent));
-    const truths odd = is_whole(exponent) & ~is_whole(exponent / 2);
+    const truths odd = is_whole(exponent) & ~is_whole(exponent * T(0.5));
     const truths undefined = (base < reals(0)) & xsimd::isfinite(base) & ~is_whole(exponent);
     reals value = on(op::exponential{}, exponent * on(op::logarithm{}, size));
     value = xsimd::select(is_one, reals(1), value);

@@ -91,6 +91,23 @@ FOVEAL_INLINE batch<T> at_least(batch<T> x, batch<T> bound) {
   return xsimd::select(x < bound, bound, x);
 }
 
+// Correctly rounded. For floats on NEON, xsimd's are refined estimates, and wrong at the extremes.
+template <class T>
+FOVEAL_INLINE batch<T> exact_quotient(batch<T> a, batch<T> b) {
+#ifdef __aarch64__
+  if constexpr (std::same_as<decltype(a.data), float32x4_t>) return vdivq_f32(a, b);
+#endif
+  return a / b;
+}
+
+template <class T>
+FOVEAL_INLINE batch<T> exact_root(batch<T> x) {
+#ifdef __aarch64__
+  if constexpr (std::same_as<decltype(x.data), float32x4_t>) return vsqrtq_f32(x);
+#endif
+  return xsimd::sqrt(x);
+}
+
 // Lane i of the result is lane Pattern::get(i, width) of a followed by b. xsimd's own shuffle
 // mistakes one of the patterns below for a zip, in version 13.
 template <class Pattern, class T>
