@@ -47,7 +47,7 @@ def dense(array: NDArray[Any]) -> Tensor:
 def build(source: Path) -> Callable[..., int]:
     options = "-o", source.parent, "--instruction-set", foveal.instruction_set()
     subprocess.check_output([sys.executable, "-m", "foveal", "build", source, *options])
-    return c.CDLL(source.with_name(f"lib{source.stem}.so"))[f"{source.stem}_run"]
+    return c.CDLL(str(source.with_name(f"lib{source.stem}.so")))[f"{source.stem}_run"]
 
 
 def prepared(
@@ -56,7 +56,7 @@ def prepared(
     call = Call(
         (Tensor * len(tensors))(*map(dense, tensors)),
         len(tensors),
-        (Argument * len(named))(*((name.encode(), dense(a)) for name, a in named.items())),
+        (Argument * len(named))(*(Argument(name.encode(), dense(a)) for name, a in named.items())),
         len(named),
         c.pointer(dense(out)),
     )

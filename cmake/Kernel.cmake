@@ -75,6 +75,10 @@ function(foveal_add_kernel name)
     message(FATAL_ERROR "The kernel's name is '${name}'; expected a C identifier")
   endif()
   cmake_path(ABSOLUTE_PATH given_SOURCE NORMALIZE OUTPUT_VARIABLE source)
+  if(source MATCHES "[\"\n;]" OR NOT EXISTS "${source}")
+    message(FATAL_ERROR "The source is '${source}'; expected a file whose path holds no quote, "
+                        "semicolon or line break")
+  endif()
 
   foveal_list_instruction_sets()
   set(sets ${foveal_instruction_sets})

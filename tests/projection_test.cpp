@@ -10,7 +10,7 @@ TEMPLATE_TEST_CASE("projection of any shape and layout, packed or borrowed", "",
   dice random(seed);
   const int batch = random.between(1, 3), length = random.one_of({1, 2, 7, 50, 101});
   const int head_count = random.between(1, 3), dim = random.one_of({1, 5, 16, 100});
-  const int inputs = head_count * dim, outputs = random.one_of({1, 8, 16, 37, 150});
+  const int inputs = head_count * dim, outputs = random.one_of({1, 8, 16, 37, 150, 448});
   const scattered<TestType> context(random, {batch, head_count, length, dim});
   const scattered<float> weights(random, {1, 1, inputs, outputs}),
       biases(random, {1, 1, 1, outputs});
@@ -37,9 +37,12 @@ TEMPLATE_TEST_CASE("projection of any shape and layout, packed or borrowed", "",
   CHECK(difference(reference(packed)(context.view), expected) < tolerance<double>);
 
   const scattered<TestType> out(random, {1, batch, length, outputs}, false);
-  project(affine(input<"w">, b))
-      .into(detail::with_rank(out.view, 3), context.view, input<"w"> = w, schedule{.threads = 3});
-  CHECK(flat(out.dense()).values == flat(found).values);
+  const auto borrowed = project(affine(input<"w">, b));
+  borrowed.into(detail::with_rank(out.view, 3), context.view, input<"w"> = w,
+                schedule{.threads = 3});
+  const auto alone = borrowed(context.view, input<"w"> = w, schedule{.threads = 1});
+  CHECK(difference(alone, expected) < 10 * tolerance<TestType>);
+  CHECK(flat(out.dense()).values == flat(alone).values);
 }
 
 TEST_CASE("empty projections") {

@@ -108,7 +108,7 @@ class Compiler:
         return folder / LIBRARY, [precompiled(), *filter(os.path.isabs, read)]
 
     def require_loadable(self, folder: Path) -> None:
-        """A global that throws as it is made ends the process that loads it: let that be another."""
+        """A global whose constructor throws ends the process that loads it, so try in another."""
         load = f"import ctypes; ctypes.CDLL('./{LIBRARY}')"
         loaded = run([sys.executable, "-I", "-S", "-c", load], folder)
         if loaded.returncode != 0:

@@ -55,7 +55,7 @@ class Kernel:
 
     def explain(self) -> str:
         """The formula, the rewrites that fired, the loop nest and the instruction set."""
-        return self._parts["reference"].explain()
+        return self._parts["explain"].explain()
 
     def __repr__(self) -> str:
         source = self._source

@@ -1,6 +1,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+MOST_THREADS: int
+
 class Library:
     @staticmethod
     def load(path: bytes, /) -> Library: ...

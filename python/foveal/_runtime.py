@@ -5,11 +5,10 @@ from pathlib import Path
 
 from foveal import _native
 from foveal._errors import InputError
+from foveal._native import MOST_THREADS
 
 PREFIX = Path(_native.__file__).parent
 """Where the headers and the CMake package are installed."""
-
-MOST_THREADS = 1024
 
 PLAIN = _native.plain_attention()
 MASKED = _native.masked_attention()

@@ -11,11 +11,14 @@ COPY = "foveal-source.cpp"
 """The compiler reads a copy, so all parts of a kernel come from the same text."""
 
 PARTS = {
-    "float32": ".run = foveal_exported::run_in<float>, .describe = foveal_exported::describe",
-    "float64": ".run = foveal_exported::run_in<double>, .describe = foveal_exported::describe",
-    "reference": ".reference = foveal_exported::reference, .describe = foveal_exported::describe, "
-    ".explain = foveal_exported::explain",
+    "float32": ("run", "run_in<float>"),
+    "float64": ("run", "run_in<double>"),
+    "reference": ("reference", "reference"),
+    "explain": ("explain", "explain"),
 }
+"""For each library of a kernel, the member of foveal_kernel that it fills, and with what."""
+
+FILE_NAME = re.compile(r"[^\n|<]*\.([ch](pp|xx)?|cc|hh)")
 
 AS_FILE = f'#include "{COPY}"'
 AS_DEFINITIONS = f"#include <foveal/foveal.hpp>\nusing namespace foveal;\n{AS_FILE}"
@@ -37,7 +40,7 @@ class Source:
 
     @staticmethod
     def of(given: str | os.PathLike[str]) -> "Source":
-        if isinstance(given, str) and not re.fullmatch(r"[^\n]*\.([ch](pp|xx)?|cc|hh)", given):
+        if isinstance(given, str) and not (FILE_NAME.fullmatch(given) or os.path.isfile(given)):
             if not given.strip():
                 raise CompileError("The source is empty; expected a pipeline, or a file's path.")
             return Source(given.encode())
@@ -62,9 +65,15 @@ class Source:
 
     def program(self, part: str) -> str:
         opening = AS_FILE if self.path else AS_EXPRESSION if self.is_expression else AS_DEFINITIONS
+        member, function = PARTS[part]
         return f"""{opening}
 #include <foveal/export/precompiled.hpp>
 using foveal_exported = foveal::detail::exported<kernel>;
-extern "C" [[gnu::visibility("default")]] constinit const foveal_kernel foveal_compiled = {{
-    {PARTS[part]}, .release_scratch = foveal::release_scratch}};
+extern "C" [[gnu::visibility("default")]] constinit const foveal_kernel foveal_compiled = [] {{
+  foveal_kernel made{{}};
+  made.{member} = foveal_exported::{function};
+  made.describe = foveal_exported::describe;
+  made.release_scratch = foveal::release_scratch;
+  return made;
+}}();
 """

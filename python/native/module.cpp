@@ -55,6 +55,7 @@ NB_MODULE(_native, module) {
                return call(kernel, tensors, keywords).run(kernel.functions.reference);
              });
 
+  module.attr("MOST_THREADS") = threads::most;
   module.def("thread_count", threads::count);
   module.def("choose_thread_count", [](int count) { threads::chosen = count; });
 }

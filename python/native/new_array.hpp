@@ -1,6 +1,7 @@
 // A call's result: allocated while the GIL is released, and then handed to NumPy or PyTorch.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <memory>
@@ -9,7 +10,6 @@
 #include <sys/mman.h>
 
 #include "foveal/core/dimensions.hpp"
-#include "foveal/export/abi.h"
 #include "pytorch.hpp"
 
 namespace native {
@@ -17,50 +17,59 @@ namespace native {
 class new_array {
  public:
   static void* allocate(void* context, DLDataType dtype, int ndim, const std::int64_t* shape) {
-    auto& made = *static_cast<new_array*>(context);
-    made.dtype_ = {dtype.code, dtype.bits, dtype.lanes};
-    made.rank_ = ndim;
-    std::size_t bytes = dtype.bits / 8;
-    for (int axis = 0; axis < ndim; ++axis) bytes *= made.shape_[axis] = shape[axis];
-
+    const foveal::dimensions extents = std::span(shape, ndim);
+    const std::size_t bytes = foveal::detail::element_count(extents) * (dtype.bits / 8);
     // glibc reuses a freed block only for a plain malloc, so the alignment is done here.
     std::size_t room = bytes + alignment;
-    made.memory_.reset(std::malloc(room));
-    made.data_ = made.memory_.get();
-    if (made.data_ == nullptr) return nullptr;
-    if (bytes >= huge) ask_for_huge_pages(made.data_, bytes);
-    return std::align(alignment, bytes, made.data_, room);
+    void* const memory = std::malloc(sizeof(header) + room);
+    if (memory == nullptr) return nullptr;
+    auto* const made = new (memory) header{{}, extents, foveal::detail::row_major_strides(extents)};
+    static_cast<new_array*>(context)->header_.reset(made);
+
+    void* data = made + 1;
+    std::align(alignment, bytes, data, room);
+    if (bytes >= huge) ask_for_huge_pages(data, bytes);
+    made->managed = {
+        .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+        .deleter = [](DLManagedTensorVersioned* self) { std::free(self); },
+        .dl_tensor = {data, {kDLCPU, 0}, ndim, dtype, &made->shape[0], &made->strides[0], 0}};
+    return data;
   }
 
   // A tensor if `torch` is given.
   nb::object release(const pytorch* torch) {
-    const nb::capsule owner(memory_.release(), [](void* memory) noexcept { std::free(memory); });
-    if (torch == nullptr) return nb::cast(array<nb::numpy>(owner));
-    return torch->tensor_from(nb::cast(array<>(owner)));
+    if (!header_) throw std::bad_alloc();
+    if (torch != nullptr && torch->has_exchange()) return torch->adopt(&header_.release()->managed);
+
+    const DLTensor& tensor = header_->managed.dl_tensor;
+    std::array<std::size_t, foveal::dimensions::max_rank> shape{};
+    std::copy_n(tensor.shape, tensor.ndim, shape.begin());
+    const nb::capsule owner(header_.release(), [](void* memory) noexcept { std::free(memory); });
+    const nb::object array =
+        nb::cast(nb::ndarray<nb::numpy>(tensor.data, tensor.ndim, shape.data(), owner, nullptr,
+                                        {tensor.dtype.code, tensor.dtype.bits, 1}, kDLCPU));
+    return torch == nullptr ? array : torch->from_numpy(array);
   }
 
  private:
   static constexpr std::size_t alignment = 64, page = 64 << 10, huge = 4 << 20;
+
+  // The elements follow it, in the same allocation.
+  struct header {
+    DLManagedTensorVersioned managed;
+    foveal::dimensions shape, strides;
+  };
+
+  struct free_memory {
+    void operator()(void* memory) const { std::free(memory); }
+  };
 
   // As NumPy does. First touching small pages takes longer than some kernels.
   static void ask_for_huge_pages(void* data, std::size_t bytes) {
     if (std::align(page, page, data, bytes)) madvise(data, bytes, MADV_HUGEPAGE);
   }
 
-  template <class... Framework>
-  nb::ndarray<Framework...> array(nb::handle owner) const {
-    return {data_, rank_, shape_.data(), owner, nullptr, dtype_, kDLCPU};
-  }
-
-  struct free_memory {
-    void operator()(void* memory) const { std::free(memory); }
-  };
-
-  std::unique_ptr<void, free_memory> memory_;
-  void* data_ = nullptr;
-  nb::dlpack::dtype dtype_;
-  std::size_t rank_ = 0;
-  std::array<std::size_t, foveal::dimensions::max_rank> shape_{};
+  std::unique_ptr<header, free_memory> header_;
 };
 
 }  // namespace native

@@ -40,7 +40,15 @@ class pytorch {
     return done;
   }
 
-  nb::object tensor_from(nb::handle capsule) const { return from_dlpack_(capsule); }
+  bool has_exchange() const { return exchange_ != nullptr; }
+
+  nb::object adopt(DLManagedTensorVersioned* owned) const {
+    void* made = nullptr;
+    if (exchange_->managed_tensor_to_py_object_no_sync(owned, &made) != 0) throw nb::python_error();
+    return nb::steal(static_cast<PyObject*>(made));
+  }
+
+  nb::object from_numpy(nb::handle array) const { return from_numpy_(array); }
 
   // Lets autograd notice that a tensor it saved has changed.
   void mark_written(nb::handle tensor) const { increment_version_(tensor); }
@@ -62,7 +70,7 @@ class pytorch {
 
   nb::handle type_ = kept("torch", "Tensor");
   const DLPackExchangeAPI* exchange_ = exchange_of(type_);
-  nb::handle from_dlpack_ = kept("torch.utils.dlpack", "from_dlpack");
+  nb::handle from_numpy_ = kept("torch", "from_numpy");
   nb::handle grad_enabled_ = kept("torch", "is_grad_enabled");
   nb::handle increment_version_ = kept("torch.autograd.graph", "increment_version");
   nb::handle requires_grad_ = PyUnicode_InternFromString("requires_grad");

@@ -2,6 +2,7 @@
 // too.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include <omp.h>
@@ -9,6 +10,7 @@
 
 namespace native::threads {
 
+inline constexpr int most = 1024;
 inline std::atomic<int> chosen = 0;
 
 // libgomp waits forever for threads that a fork has left behind.
@@ -19,7 +21,7 @@ inline void watch_for_forks() {
 
 inline int count() {
   const int wish = chosen;
-  return forked ? 1 : wish > 0 ? wish : omp_get_max_threads();
+  return forked ? 1 : std::min(wish > 0 ? wish : omp_get_max_threads(), most);
 }
 
 inline void parallel_for(void*, int workers, void (*work)(void*, int), void* job) {

@@ -2,6 +2,7 @@
 
 import gc
 import pickle
+import subprocess
 import sys
 import tracemalloc
 
@@ -144,3 +145,16 @@ def test_pickling(causal, qkv):
     copy = pickle.loads(pickle.dumps(causal))
     assert repr(copy) == "foveal.compile('weight(causal) | aggregate()')"
     assert_array_equal(copy(*qkv), causal(*qkv))
+
+
+def test_a_pytorch_with_no_exchange_table():
+    program = """
+import torch, foveal
+if hasattr(torch.Tensor, "__dlpack_c_exchange_api__"):
+    torch.Tensor.__dlpack_c_exchange_api__ = None
+x = torch.nn.Parameter(torch.ones(2, 1))
+with torch.no_grad():
+    print(foveal.attention(x, x, x * 3))
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.split() == ["tensor([[3.],", "[3.]])"]

@@ -8,23 +8,6 @@
 
 namespace foveal::detail {
 
-// Where the last register of a row would overhang, it steps back and moves some elements twice.
-template <class From, class To>
-FOVEAL_KERNEL void copy(const matrix<const From> from, const matrix<To> to) {
-  constexpr index width = lane_count<To>;
-  const bool dense = from.column_stride == 1 && to.column_stride == 1 && from.columns >= width;
-  for (index row = 0; row < from.rows; ++row) {
-    if (dense) {
-      const index last = from.columns - width;
-      for (index i = 0; i < last; i += width)
-        store(to.row(row) + i, load_as<To>(from.row(row) + i));
-      store(to.row(row) + last, load_as<To>(from.row(row) + last));
-    } else {
-      for (index i = 0; i < from.columns; ++i) to(row, i) = static_cast<To>(from(row, i));
-    }
-  }
-}
-
 template <class T>
 FOVEAL_NOINLINE void fill_with_zeros(const matrix<T> to) {
   if (to.row_stride == to.columns) {
@@ -91,6 +74,27 @@ void transpose(const matrix<const T>& from, const matrix<T>& to, T factor) {
   T factors[lane_count<T>];
   store(factors, batch<T>(factor));
   transpose(from, to, factors, 0);
+}
+
+// Where the last register of a row would overhang, it steps back and moves some elements twice.
+template <class From, class To>
+FOVEAL_KERNEL void copy(const matrix<const From> from, const matrix<To> to) {
+  constexpr index width = lane_count<To>;
+  if constexpr (std::same_as<From, To>) {
+    if (from.column_stride != 1 && from.row_stride == 1)
+      return transpose(from.transposed(), to, To{1});
+  }
+  const bool dense = from.column_stride == 1 && to.column_stride == 1 && from.columns >= width;
+  for (index row = 0; row < from.rows; ++row) {
+    if (dense) {
+      const index last = from.columns - width;
+      for (index i = 0; i < last; i += width)
+        store(to.row(row) + i, load_as<To>(from.row(row) + i));
+      store(to.row(row) + last, load_as<To>(from.row(row) + last));
+    } else {
+      for (index i = 0; i < from.columns; ++i) to(row, i) = static_cast<To>(from(row, i));
+    }
+  }
 }
 
 }  // namespace foveal::detail

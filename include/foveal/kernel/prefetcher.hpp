@@ -16,7 +16,8 @@ class prefetcher {
  public:
   // A full queue drops what is added.
   template <class T>
-  FOVEAL_NOINLINE void add(const matrix<T>& wanted) {
+  FOVEAL_NOINLINE void add(const matrix<T>& given) {
+    const matrix<T> wanted = given.column_stride == 1 ? given : given.transposed();
     constexpr index size = sizeof(T);
     if (wanted.column_stride != 1 || wanted.rows <= 0 || added_ - taken_ == capacity) return;
     const index merged = wanted.row_stride == wanted.columns ? wanted.rows : 1;

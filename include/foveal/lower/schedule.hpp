@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "foveal/kernel/multiply.hpp"
 #include "foveal/kernel/problem.hpp"
+#include "foveal/kernel/projection_nest.hpp"
 
 namespace foveal {
 
@@ -102,12 +102,20 @@ tiling narrow_tiling(const geometry& shape, const schedule& wishes) {
           wish_or(wishes.key_splits, splits), team_for(wishes, shape)};
 }
 
-// Enough tokens to fill half of L2, and never so few that the weights' traffic dominates.
-template <class T>
-index token_block(index tokens, index inputs) {
+template <class T, class Element>
+projection_tiling tiling_of(const projection_problem<T, Element>& problem) {
+  constexpr index width = panel_width<T>;
+  const index tokens = problem.tokens();
+  if (tokens <= tile_rows && problem.weights.has_dense_rows()) {
+    const index sweep = even_piece(problem.weights.outputs(), 384, 2 * width);
+    return {tokens, sweep, sweep, 16};
+  }
+  // Enough tokens to fill half of L2, and never so few that the weights' traffic dominates.
   constexpr index block_bytes = 256 << 10;
-  const index fitting = block_bytes / std::max<index>(inputs * index{sizeof(T)}, 1);
-  return even_piece(tokens, std::clamp<index>(fitting, 48, 192), tile_rows);
+  const index fitting =
+      block_bytes / std::max<index>(problem.weights.inputs() * index{sizeof(T)}, 1);
+  return {even_piece(tokens, std::clamp<index>(fitting, 48, 192), tile_rows), 4 * width, width,
+          256};
 }
 
 }  // namespace detail

@@ -17,8 +17,15 @@ FOVEAL_NOINLINE void run_scheduled(const projection_problem<T, Element>& problem
   const index inputs = problem.weights.inputs();
   const team threads = team_for(wishes, double(problem.out.size()) * double(inputs));
   workspace space;
-  const projection_nest nest(problem, token_block<T>(problem.tokens(), inputs), threads.workers,
-                             space);
+  const projection_tiling tiles = tiling_of(problem);
+  projection_problem<T, Element> prepared = problem;
+  // Each block of tokens would otherwise stage all of the weights again.
+  if (const auto& weights = problem.weights;
+      problem.tokens() > tiles.tokens && !weights.is_packed()) {
+    prepared.weights = weights.packed(
+        space.take<Element>({weights.packed_size(inputs, weights.outputs())}), threads);
+  }
+  const projection_nest nest(prepared, tiles, threads.workers, space);
   run_tasks(threads, nest.tasks(), nest);
 }
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "foveal/core/input.hpp"
-#include "foveal/kernel/projection_nest.hpp"
+#include "foveal/kernel/weight_matrix.hpp"
 #include "foveal/run/tensors.hpp"
 #include "foveal/stage/stages.hpp"
 
@@ -138,7 +138,7 @@ constexpr auto as_weights(const T& given, std::string_view name) {
       const matrix<const element> whole = as_matrix(dense.view, name);
       auto room =
           allocate_aligned<element>(weight_matrix<element>::packed_size(whole.rows, whole.columns));
-      const auto packed = weight_matrix<element>::packed(whole, room.get());
+      const auto packed = weight_matrix<element>::in_place(whole).packed(room.get());
       return packed_weights<element>{{room.release(), aligned_delete{}}, packed};
     }();
   }

@@ -5,6 +5,7 @@
 // output is the caller's.
 #pragma once
 
+#include "foveal/kernel/projection_nest.hpp"
 #include "foveal/lower/normal_form.hpp"
 #include "foveal/run/call.hpp"
 #include "foveal/run/shapes.hpp"
