@@ -71,7 +71,7 @@ class foreign_tensor {
     for (int axis = 0; axis < shape_.rank(); ++axis) {
       if (strides_[axis] == 0) distinct[axis] = std::min<index>(shape_[axis], 1);
     }
-    Element* const room = space.take<Element>(distinct);
+    auto* const room = space.take<Element>(distinct);
     read_all(distinct, kind_of_element<Element>, room,
              [](const double* from, index count, void* to, index at) {
                for (index i = 0; i < count; ++i)
