@@ -1,6 +1,7 @@
 """Arguments that cannot be borrowed as they are. Ordinary arrays never come here."""
 
 import sys
+from types import BuiltinFunctionType
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -15,11 +16,26 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def has_own_meaning(tensor: Any) -> bool:
+    """Whether it is of a subclass whose memory need not hold its values."""
+    own = type(tensor).__mro__[: type(tensor).__mro__.index(sys.modules["torch"].Tensor)]
+    hooks = (
+        vars(base).get(f"__torch_{name}__") for base in own for name in ("function", "dispatch")
+    )
+    return any(hook is not None and not isinstance(hook, BuiltinFunctionType) for hook in hooks)
+
+
 def repaired(name: str, value: Any) -> Any:
-    """A copy of a list, or of an array that is byte-swapped, unaligned or lazily negated."""
+    """A plain form of a list, a subclass, or a byte-swapped, unaligned or lazily negated array."""
+    if is_tensor(value) and has_own_meaning(value):
+        raise InputError(
+            f"foveal: {name} is a {type(value).__name__}, which redefines PyTorch's operations; "
+            "expected a plain tensor"
+        )
     try:
         if is_tensor(value):
-            return value.clone()
+            plain = sys.modules["torch"].Tensor
+            return value.clone() if type(value) is plain else value.as_subclass(plain).resolve_neg()
         array = np.asarray(value)
         return np.array(array, array.dtype.newbyteorder("="))
     except (TypeError, ValueError, RuntimeError) as cause:
@@ -36,7 +52,12 @@ def fault(value: Any, written: bool) -> str:
             return f"is on device {value.device}; expected the CPU"
         if value.requires_grad and sys.modules["torch"].is_grad_enabled():
             return "requires grad, and kernels have no backward pass; call under torch.no_grad()"
-        return f"is a {value.layout} tensor of {value.dtype}; expected a plain, dense one"
+        if value.is_nested or value.layout != sys.modules["torch"].strided:
+            return (
+                f"is a {'nested' if value.is_nested else value.layout} tensor; expected a dense one"
+            )
+        if not written:
+            return f"({value.dtype}) has no plain memory to read, as under vmap or quantization"
     if written:
         return (
             f"({type(value).__name__}) cannot be written in place; expected a plain, writable array"
@@ -44,3 +65,14 @@ def fault(value: Any, written: bool) -> str:
     if value.dtype == object and value.ndim == 0:
         return f"is of type {type(value.item()).__name__}; expected an array, a tensor or a number"
     return f"has dtype {value.dtype}; expected floats, integers or booleans"
+
+
+def refuse_if_recorded(tensors: tuple[Any, ...], named: dict[str, Any]) -> None:
+    """A tracer would keep the result as a constant, and forward-mode autograd drop its tangent."""
+    torch = sys.modules["torch"]
+    proxies = sys.modules.get("torch.fx.experimental.proxy_tensor")
+    if getattr(torch._C, "_is_tracing", bool)() or (proxies and proxies.get_proxy_mode()):
+        raise InputError("foveal: a kernel cannot be traced; call it eagerly or in torch.compile")
+    for name, value in (*((f"argument {n}", t) for n, t in enumerate(tensors, 1)), *named.items()):
+        if is_tensor(value) and torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+            raise InputError(f"foveal: {name} has a tangent, and kernels have no derivative")

@@ -11,6 +11,7 @@ ERROR = re.compile(r"^.*?: (?:fatal )?error: (.*)", re.MULTILINE)
 CMAKE_ERROR = re.compile(r"^CMake Error at .*Kernel\.cmake.*\n((?:  .*\n)+)", re.MULTILINE)
 ASSERTION = re.compile(r"^static assertion failed(?: due to requirement '.*?')?: ")
 PLACE = re.compile(r"^(?:\./)?(\S.*?):(\d+):\d+: ", re.MULTILINE)
+DEFINITION = re.compile(rb"(\s|//[^\n]*\n)*(#|(auto|const|constexpr|using|template|struct)\b)")
 NO_KERNEL = re.compile(r"'kernel' was not declared|undeclared identifier 'kernel'")
 
 
@@ -37,4 +38,6 @@ def compile_error(source: Source, log: str) -> CompileError:
     sentence = ASSERTION.sub("", error[1])
     if NO_KERNEL.search(sentence):
         sentence = "The file defines no kernel: add `constexpr auto kernel = <your pipeline>;`."
+    elif source.is_expression and DEFINITION.match(source.text):
+        sentence = "A source with definitions ends in `constexpr auto kernel = <your pipeline>;`."
     return CompileError(sentence + users_line(source, f"{error[0]}\n{log}"), shown)

@@ -1,6 +1,8 @@
 """What all kernels in a process share: its instruction set, threads and scratch memory."""
 
 import operator
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from foveal import _native
@@ -15,6 +17,19 @@ MASKED = _native.masked_attention()
 BIASED = _native.biased_attention()
 
 compiled: dict[Path, _native.Library] = {}
+
+
+def watch_for_forks() -> None:
+    """One may have come before this import, after PyTorch had started the threads."""
+    os.register_at_fork(after_in_child=_native.note_fork)
+    forked_without_exec = 0x40
+    with suppress(OSError):
+        flags = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6]
+        if int(flags) & forked_without_exec:
+            _native.note_fork()
+
+
+watch_for_forks()
 
 
 def instruction_set() -> str:

@@ -53,7 +53,8 @@ class Source:
 
     @property
     def is_expression(self) -> bool:
-        return self.path is None and not re.search(rb"\bauto\s+kernel\b", self.text)
+        code = re.sub(rb"//[^\n]*|/\*.*?\*/", b" ", self.text, flags=re.DOTALL)
+        return self.path is None and not re.search(rb"\bauto\s+kernel\b", code)
 
     def flags(self) -> list[str]:
         """xtensor's headers take a quarter of the time, and most kernels have no use for them."""
@@ -69,7 +70,8 @@ class Source:
         return f"""{opening}
 #include <foveal/export/precompiled.hpp>
 using foveal_exported = foveal::detail::exported<kernel>;
-extern "C" [[gnu::visibility("default")]] constinit const foveal_kernel foveal_compiled = [] {{
+extern "C" [[gnu::visibility("default")]] const foveal_kernel foveal_compiled;
+constinit const foveal_kernel foveal_compiled = [] {{
   foveal_kernel made{{}};
   made.{member} = foveal_exported::{function};
   made.describe = foveal_exported::describe;

@@ -14,13 +14,16 @@ class call {
  public:
   call(const library& signature, const nb::tuple& tensors, const nb::dict& keywords)
       : values_(tensors.size() + keywords.size()) {
+    if (tensors.size() > 0) torch_ = pytorch::owner_of(tensors[0]);
+    if (torch_ != nullptr && torch_->may_be_recording()) {
+      nb::module_::import_("foveal._arrays").attr("refuse_if_recorded")(tensors, keywords);
+    }
     tensors_.reserve(tensors.size());
     named_.reserve(keywords.size());
     borrowed* next = values_.data();
     const foveal_description& described = signature.description;
     for (const nb::handle value : tensors) {
       const std::size_t number = tensors_.size();
-      if (number == 0) torch_ = pytorch::owner_of(value);
       tensors_.push_back(next++->borrow(value, number < described.most_tensors
                                                    ? described.tensor_names[number]
                                                    : "an extra argument"));
@@ -31,8 +34,9 @@ class call {
         return option == name && !signature.has_input(name);
       };
       if (value.is_none() &&
-          (is_option("out") || is_option("query_offset") || is_option("key_offset")))
+          (is_option("out") || is_option("query_offset") || is_option("key_offset"))) {
         continue;
+      }
       if (is_option("out")) {
         out_ = value;
         output_ = next++->borrow(value, name, access::write);

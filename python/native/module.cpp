@@ -24,8 +24,6 @@ const library& part(nb::handle parts, bool float64) {
   }
 
 NB_MODULE(_native, module) {
-  threads::watch_for_forks();
-
   nb::class_<library>(module, "Library")
       .def_static("load", &library::load)
       .def_prop_ro("instruction_set",
@@ -56,6 +54,7 @@ NB_MODULE(_native, module) {
              });
 
   module.attr("MOST_THREADS") = threads::most;
+  module.def("note_fork", [] { threads::forked = true; });
   module.def("thread_count", threads::count);
   module.def("choose_thread_count", [](int count) { threads::chosen = count; });
 }

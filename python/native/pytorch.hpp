@@ -1,6 +1,8 @@
 // PyTorch's tensors, without importing PyTorch for those who do not use it.
 #pragma once
 
+#include <utility>
+
 #include <nanobind/nanobind.h>
 
 #include "foveal/export/abi.h"
@@ -12,24 +14,42 @@ namespace nb = nanobind;
 // Its handles are never released, as statics outlive the interpreter.
 class pytorch {
  public:
-  // Null unless the value is a tensor.
-  static const pytorch* owner_of(nb::handle value) {
-    static const pytorch* loaded = nullptr;
+  // Null until the program has imported PyTorch.
+  static const pytorch* loaded() {
+    static const pytorch* instance = nullptr;
     static const nb::handle name = nb::str("torch").release();
-    if (loaded == nullptr) {
+    if (instance == nullptr) {
       const nb::handle torch = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
-      if (!torch || !nb::hasattr(torch, "Tensor")) return nullptr;
-      loaded = new pytorch;
+      if (torch && nb::hasattr(torch, "Tensor")) instance = new pytorch;
     }
-    return PyObject_TypeCheck(value.ptr(), reinterpret_cast<PyTypeObject*>(loaded->type_.ptr()))
-               ? loaded
-               : nullptr;
+    return instance;
   }
 
-  // Whether the tensor is more than its memory.
+  // Null unless the value is a tensor.
+  static const pytorch* owner_of(nb::handle value) {
+    const pytorch* const torch = loaded();
+    if (torch == nullptr) return nullptr;
+    auto* const type = reinterpret_cast<PyTypeObject*>(torch->type_.ptr());
+    return PyObject_TypeCheck(value.ptr(), type) ? torch : nullptr;
+  }
+
+  // Whether the tensor may be more than its memory.
   bool is_special(nb::handle tensor) const {
-    return (tensor.attr(requires_grad_).is(Py_True) && grad_enabled_().is(Py_True)) ||
+    return !(tensor.type().is(type_) || tensor.type().is(parameter_type_)) ||
+           (tensor.attr(requires_grad_).is(Py_True) && grad_enabled_().is(Py_True)) ||
            tensor.attr(is_neg_)().is(Py_True);
+  }
+
+  // Whether a tracer or forward-mode autograd may be on. The public tests for these are slow.
+  bool may_be_recording() const {
+    return is_tracing_().is(Py_True) || nb::cast<int>(dispatch_modes_()) > 0 ||
+           nb::cast<int>(forward_ad_.attr(current_level_)) >= 0;
+  }
+
+  // PyTorch gives a new thread its thread count only when that thread first asks.
+  void set_up_this_thread() const {
+    thread_local bool done = false;
+    if (!std::exchange(done, true)) thread_count_();
   }
 
   // Through DLPack's table of C functions, as Tensor.__dlpack__ takes several microseconds.
@@ -73,6 +93,15 @@ class pytorch {
   nb::handle from_numpy_ = kept("torch", "from_numpy");
   nb::handle grad_enabled_ = kept("torch", "is_grad_enabled");
   nb::handle increment_version_ = kept("torch.autograd.graph", "increment_version");
+  nb::handle parameter_type_ = kept("torch.nn", "Parameter");
+  nb::handle thread_count_ = kept("torch", "get_num_threads");
+  // TorchScript is being removed, and bool() is then always false.
+  nb::handle is_tracing_ =
+      nb::getattr(nb::module_::import_("torch._C"), "_is_tracing", nb::handle(&PyBool_Type))
+          .release();
+  nb::handle dispatch_modes_ = kept("torch._C", "_len_torch_dispatch_stack");
+  nb::handle forward_ad_ = kept("torch.autograd", "forward_ad");
+  nb::handle current_level_ = PyUnicode_InternFromString("_current_level");
   nb::handle requires_grad_ = PyUnicode_InternFromString("requires_grad");
   nb::handle is_neg_ = PyUnicode_InternFromString("is_neg");
 };

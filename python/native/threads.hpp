@@ -4,29 +4,37 @@
 
 #include <algorithm>
 #include <atomic>
+#include <thread>
 
 #include <omp.h>
-#include <pthread.h>
+
+#include "pytorch.hpp"
 
 namespace native::threads {
 
 inline constexpr int most = 1024;
 inline std::atomic<int> chosen = 0;
 
-// libgomp waits forever for threads that a fork has left behind.
-inline bool forked = false;
-inline void watch_for_forks() {
-  pthread_atfork(nullptr, nullptr, [] { forked = true; });
-}
+// After a fork, libgomp would have the surviving thread wait forever for a team that is gone.
+inline std::atomic<bool> forked = false;
 
+// With the GIL held. Forked workers already run side by side, so each takes one thread.
 inline int count() {
-  const int wish = chosen;
-  return forked ? 1 : std::min(wish > 0 ? wish : omp_get_max_threads(), most);
+  if (const int wish = chosen; wish > 0) return wish;
+  if (const pytorch* const torch = pytorch::loaded()) torch->set_up_this_thread();
+  return forked ? 1 : std::min(omp_get_max_threads(), most);
 }
 
 inline void parallel_for(void*, int workers, void (*work)(void*, int), void* job) {
+  const auto run_team = [=] {
 #pragma omp parallel for num_threads(workers) schedule(static, 1)
-  for (int number = 0; number < workers; ++number) work(job, number);
+    for (int number = 0; number < workers; ++number) work(job, number);
+  };
+  if (forked) {
+    std::thread(run_team).join();  // A new thread gets a new team.
+  } else {
+    run_team();
+  }
 }
 
 }  // namespace native::threads

@@ -1,7 +1,13 @@
 set(FOVEAL_TEST_INSTRUCTION_SETS "" CACHE STRING "The builds of the test kernels; empty for all")
 
+# A project's own flags must not reach the narrower builds.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options($<$<BOOL:$<TARGET_PROPERTY:FOVEAL_OWN_ARCHITECTURE>>:-mavx2$<SEMICOLON>-mbmi2>)
+endif()
+
 foveal_add_kernel(variant SOURCE variant.cpp STATIC INSTRUCTION_SETS ${FOVEAL_TEST_INSTRUCTION_SETS})
 foveal_add_kernel(layer SOURCE layer.cpp SHARED INSTRUCTION_SETS ${FOVEAL_TEST_INSTRUCTION_SETS})
+target_compile_definitions(layer PRIVATE QUERY_HEADS=2)
 
 # It does not link foveal::foveal, so it runs on any processor.
 add_library(kernel_cases OBJECT results_test.cpp refusals_test.cpp)

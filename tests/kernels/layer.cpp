@@ -3,5 +3,5 @@
 
 using namespace foveal;
 
-constexpr auto kernel = project(input<"wq">, input<"wk">, input<"wk">, heads(2, 1)) | weight() |
-                        aggregate() | project(affine(input<"wo">, input<"bo">));
+constexpr auto kernel = project(input<"wq">, input<"wk">, input<"wk">, heads(QUERY_HEADS, 1)) |
+                        weight() | aggregate() | project(affine(input<"wo">, input<"bo">));

@@ -141,6 +141,13 @@ def test_results_own_their_memory_and_inputs_are_let_go(family, causal, normal):
     assert kept < 8000
 
 
+def test_a_plain_subclass(causal, qkv):
+    class Tagged(torch.Tensor):
+        pass
+
+    assert_array_equal(causal(*(torch.tensor(a).as_subclass(Tagged) for a in qkv)), causal(*qkv))
+
+
 def test_pickling(causal, qkv):
     copy = pickle.loads(pickle.dumps(causal))
     assert repr(copy) == "foveal.compile('weight(causal) | aggregate()')"

@@ -66,7 +66,8 @@ def test_a_mistake_leads_with_the_sentence_and_the_line():
             "weight(casual) | aggregate()",
         ),
         ("weight(causal); // no more", "A kernel goes from tensors", "weight(causal); // no more"),
-        ("causal", "A kernel is a pipeline", "causal"),
+        ("causal // auto kernel", "A kernel is a pipeline", "causal // auto kernel"),
+        ("auto w = weight();\nw | aggregate()", "A source with definitions", "auto w = weight();"),
     ],
 )
 def test_other_mistakes(source, words, line, monkeypatch):

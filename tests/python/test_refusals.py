@@ -6,6 +6,10 @@ import foveal
 import numpy as np
 import pytest
 import torch
+from torch.autograd import forward_ad
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.attention.bias import causal_lower_right
+from torch.utils.flop_counter import FlopCounterMode
 
 K = np.zeros((2, 2, 50, 16), np.float32)
 
@@ -35,6 +39,7 @@ def refused(words):
         (torch.tensor(K, device="meta"), "k is on device meta"),
         (torch.tensor(K).to_sparse(), "k is a torch.sparse_coo tensor"),
         (torch.tensor(K, requires_grad=True), "k requires grad"),
+        (causal_lower_right(50, 50), "k is a CausalBias"),
         (None, "k is of type NoneType"),
         ("text", "k has dtype <U4"),
         ({}, "k is of type dict"),
@@ -114,3 +119,18 @@ def test_a_result_too_large_for_memory():
 
 def test_errors_are_the_builtin_kinds():
     assert issubclass(foveal.InputError, ValueError) and issubclass(foveal.InputError, TypeError)
+
+
+def test_transforms_that_would_lose_the_call():
+    def attend(x):
+        return foveal.attention(x, x, x)
+
+    x = torch.ones(2, 3, 4)
+    with refused("cannot be traced"):
+        make_fx(attend)(x)
+    with refused("as under vmap"):
+        torch.vmap(attend)(x)
+    with forward_ad.dual_level(), refused("argument 1 has a tangent"):
+        attend(forward_ad.make_dual(x, x))
+    with FlopCounterMode(display=False):
+        torch.testing.assert_close(attend(x), x)

@@ -71,11 +71,25 @@ print(foveal.get_num_threads(), threads() - before)
 """) == ["3", "0"]
 
 
-def test_a_forked_worker():
-    assert output_of("""
-import foveal, multiprocessing
-def work(_): return round(foveal.attention(x, x, x).mean())
-work(0)
+def test_a_new_thread_follows_pytorchs_count():
+    program = """
+import foveal, threading, torch
+torch.set_num_threads(1)
+threading.Thread(target=lambda: print(foveal.get_num_threads())).start()
+"""
+    assert output_of(program) == ["1"]
+
+
+@pytest.mark.parametrize("parent", ["work(None)", "import torch; torch.ones(1 << 20).exp()"])
+def test_a_forked_worker(parent):
+    program = f"""
+import multiprocessing
+def work(count):
+    import foveal
+    foveal.set_num_threads(count)
+    return foveal.get_num_threads() * round(foveal.attention(x, x, x).mean())
+{parent}
 with multiprocessing.get_context("fork").Pool(1) as pool:
-    print(*pool.map(work, [0]))
-""") == ["1"]
+    print(*pool.map(work, [None, 2]))
+"""
+    assert output_of(program) == ["1", "2"]
