@@ -64,6 +64,7 @@ function(foveal_add_build name set)
   add_custom_command(
     OUTPUT "${object}"
     COMMAND "${CMAKE_OBJCOPY}" --keep-global-symbol=${symbol} --remove-section=.group
+            --keep-global-symbol=___asan_globals_registered # Or Clang's ASan registers them twice.
             --rename-section=.init_array=${symbol}_init $<TARGET_OBJECTS:${symbol}> "${object}"
     DEPENDS ${symbol} $<TARGET_OBJECTS:${symbol}>
     COMMENT "Isolating the ${set} build of ${name}" VERBATIM)

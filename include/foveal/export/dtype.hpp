@@ -46,7 +46,7 @@ FOVEAL_COLD inline std::string dtype_name(DLDataType type) {
 using row_reader = void (*)(const void* from, index stride, index count, double* to);
 
 template <class T>
-FOVEAL_COLD void read_row(const void* from, index stride, index count, double* to) {
+void read_row(const void* from, index stride, index count, double* to) {
   for (index i = 0; i < count; ++i)
     to[i] = static_cast<double>(static_cast<const T*>(from)[i * stride]);
 }

@@ -66,7 +66,7 @@ class foreign_tensor {
  private:
   // A broadcast axis stays broadcast, so an expanded mask costs no more than its source.
   template <class Element>
-  FOVEAL_COLD tensor_view<const Element> converted(workspace& space) const {
+  FOVEAL_NOINLINE tensor_view<const Element> converted(workspace& space) const {
     dimensions distinct = shape_;
     for (int axis = 0; axis < shape_.rank(); ++axis) {
       if (strides_[axis] == 0) distinct[axis] = std::min<index>(shape_[axis], 1);
@@ -84,8 +84,8 @@ class foreign_tensor {
     return {room, shape_, strides};
   }
 
-  FOVEAL_COLD void read_all(const dimensions& shape, kind wanted, void* room,
-                            void (*write)(const double*, index, void*, index)) const {
+  FOVEAL_NOINLINE void read_all(const dimensions& shape, kind wanted, void* room,
+                                void (*write)(const double*, index, void*, index)) const {
     const row_reader read = reader_for(dtype_, wanted);
     if (read == nullptr) {
       refuse_dtype(name_, dtype_,

@@ -87,8 +87,7 @@ class projection_nest {
       const matrix<T> sums{sums_[worker], x.rows, columns.size(), tiles_.sweep};
       start_from_bias(sums, columns);
       for (const range inputs : pieces({0, x.columns}, tiles_.slice)) {
-        // A few tokens leave no time to prefetch in, and the processor follows their streams
-        // itself.
+        // With a few tokens, the processor's own prefetching is faster.
         if (x.rows > tile_rows) ask_for_weights(ahead, x.rows, inputs, columns);
         add_product(x.some_columns(inputs), read_weights(worker, x.rows, inputs, columns), sums,
                     ahead);
