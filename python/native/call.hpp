@@ -14,7 +14,7 @@ class call {
  public:
   call(const library& signature, const nb::tuple& tensors, const nb::dict& keywords)
       : values_(tensors.size() + keywords.size()) {
-    if (tensors.size() > 0) torch_ = pytorch::owner_of(tensors[0]);
+    if (!tensors.empty()) torch_ = pytorch::owner_of(tensors[0]);
     if (torch_ != nullptr && torch_->may_be_recording()) {
       nb::module_::import_("foveal._arrays").attr("refuse_if_recorded")(tensors, keywords);
     }
