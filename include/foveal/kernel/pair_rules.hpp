@@ -1,7 +1,7 @@
 // All that a loop nest asks of a variant's modifiers and masks.
 //
 // Each answer is a kernel of its own, with the lambdas inlined, and covers a whole tile or strip.
-// So the calls cost nothing, and the nests around them are compiled once for all variants.
+// So the calls cost little, and the nests around them are compiled once for all variants.
 #pragma once
 
 #include "foveal/number/scalar.hpp"
