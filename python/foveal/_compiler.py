@@ -70,14 +70,7 @@ class Compiler:
         share = PREFIX / "share/foveal"
         command = [
             *compiler,
-            *(
-                "-std=c++20",
-                "-fPIC",
-                "-shared",
-                "-pipe",
-                "-w",
-                "-Wfatal-errors",
-            ),
+            *("-std=c++20", "-fPIC", "-shared", "-pipe", "-w", "-Wfatal-errors"),
             "-Wl,-z,defs,--gc-sections,--strip-debug",
             "--param=ggc-min-heapsize=1000000",  # GCC then spends no time collecting garbage.
             *json.loads((share / "flags.json").read_bytes())[instruction_set()],

@@ -1,4 +1,4 @@
-// The options of foveal.attention that cost nothing when off, so that they need no kernel apiece.
+// The options of foveal.attention that cost little when off, so that they need no kernel apiece.
 #pragma once
 
 #define FOVEAL_WITHOUT_XTENSOR

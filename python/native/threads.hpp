@@ -1,5 +1,4 @@
-// The one pool that all kernels run on. PyTorch's wheels load the same libgomp, so it is theirs
-// too.
+// The one pool that all kernels run on. PyTorch's wheels load the same libgomp, and so share it.
 #pragma once
 
 #include <algorithm>

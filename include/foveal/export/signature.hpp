@@ -1,7 +1,8 @@
 // What a pipeline is called with, read off its type.
 #pragma once
 
-#include <array>
+#include <algorithm>
+#include <string_view>
 
 #include "foveal/export/abi.h"
 #include "foveal/run/pipeline.hpp"

@@ -104,7 +104,7 @@ struct reference_engine {
                           index batch, index head, const matrix<double>& out) {
     using normaliser = typename Weighting::normaliser;
     const frame entry = problem.shape.frame_of(batch);
-    const index key_head = head / problem.shape.group();
+    const index key_head = entry.key_head_of(head);
     const auto q = head_of(problem.queries.tensor, batch, head);
     const auto k = head_of(problem.keys.tensor, batch, key_head);
     const auto v = head_of(problem.values.tensor, batch, key_head);
